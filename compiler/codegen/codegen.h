@@ -1,0 +1,29 @@
+// Loop IR to machine code. This folder alone sees LLVM, and it decides nothing.
+#pragma once
+
+#include "interp/interp.h"
+#include "tables/tables.h"
+
+// What goes into one object: `kernels[t]` holds each kernel in loop IR for `targets.items[t]`.
+typedef struct Unit {
+  const char *source_name;
+  const char *prefix; // of the exported names
+  bool line_tables;
+  TargetList targets; // best first
+  const FunctionList *kernels;
+} Unit;
+
+typedef enum { OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM } OutputKind;
+
+Host codegen_host(Context *context);
+
+// Each of these is false or null after diagnostics. Nothing that a table says can end the process.
+bool codegen_check_target(Context *context, const Target *target);
+bool codegen_check_intrinsic(Context *context, const Intrinsic *intrinsic);
+bool codegen_emit(Context *context, const Unit *unit, OutputKind kind, Text *output);
+
+// A unit's object, loaded into this process.
+typedef struct Executable Executable;
+Executable *executable_load(Context *context, const Unit *unit);
+Outcome executable_run(Executable *executable, int kernel, const Argument *arguments);
+void executable_free(Executable *executable);

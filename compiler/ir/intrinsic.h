@@ -1,0 +1,38 @@
+// A table entry as the passes see it: c[m, n] += a[m, k] b[k, n] on flat vectors.
+#pragma once
+
+#include "ir/distribution.h"
+
+typedef ARRAY(const char *) NameList;
+
+typedef struct IntrinsicOperand {
+  const char *name;
+  int parameter; // its place in the entry's kernel and LLVM function
+  const Element *element;
+  Distribution layout; // of rank 2, in lanes alone: which lane of the flat vector holds each element
+  bool is_limited;     // the entry is exact only for values from `low` to `high`
+  int64_t low, high;
+  // LLVM functions that move it to and from memory, or null. They take the address, then the bytes
+  // between the rows of the operand as it is declared, and for a store the value.
+  const char *load, *store;
+  int64_t declared_rows; // the first extent of the operand as it is declared; 1 at rank 1
+} IntrinsicOperand;
+
+// Whatever the description's spelling, the roles are such that c's neighbouring lanes run along n.
+struct Intrinsic {
+  const char *name;
+  Span span;
+  const char *arch; // "any", or as in a triple
+  NameList features;
+  double cycles;
+  int temporaries; // vector registers that it needs beside its operands
+  int registers;   // if its operands live in a register file of their own, how many that has; else 0
+  bool flushes_subnormals;
+
+  const Function *computes; // the description, as a kernel in tile IR
+  const Source *llvm;
+  const char *function; // the name of the LLVM function
+
+  int64_t m, n, k;
+  IntrinsicOperand operands[ROLE_COUNT];
+};

@@ -1,0 +1,280 @@
+// The intermediate representation. Tile IR, distributed IR and loop IR are three levels of this one
+// structure, so one printer, verifier and interpreter serve them all.
+//
+// A function is a tree of blocks, and an operation is its own result. Values never change. What does
+// change is memory: a `var` is a local buffer, read and written through regions like any other, so
+// there are no phi nodes and no values carried round loops.
+#pragma once
+
+#include "ir/type.h"
+#include "support/source.h"
+
+typedef struct Op Op;
+typedef struct Block Block;
+typedef struct Function Function;
+typedef struct Distribution Distribution;
+typedef struct Intrinsic Intrinsic;
+
+typedef enum { LEVEL_TILE, LEVEL_DISTRIBUTED, LEVEL_LOOP } Level;
+
+typedef enum {
+  OP_ARGUMENT,      // of a block: a function's parameter or a loop's variable
+  OP_CONSTANT,      // `bits` in every element, of any shape
+  OP_CONSTANT_TILE, // `elements`, row-major
+
+  // Element by element, with the language's meaning. Operands have the result's shape and, unless it
+  // says otherwise, its element. 16-bit floats are only converted, cast, selected and moved.
+  OP_NEG,
+  OP_NOT, // NOT, AND, OR, XOR, EQ and NE take bools too
+  OP_ABS,
+  OP_ADD,
+  OP_SUB,
+  OP_MUL,
+  OP_DIV,
+  OP_MOD, // on integers both round down and give 0 by zero; a float MOD has the divisor's sign
+  OP_SHL,
+  OP_SHR, // the count is taken modulo the element's width
+  OP_AND,
+  OP_OR,
+  OP_XOR,
+  OP_MIN,
+  OP_MAX,
+  OP_EQ,
+  OP_NE,
+  OP_LT,
+  OP_LE, // to bool
+  OP_ADD_OVERFLOWS,
+  OP_SUB_OVERFLOWS,
+  OP_MUL_OVERFLOWS, // i64 scalars to bool
+  OP_SELECT,        // (bool, if true, if false)
+  OP_MULADD,        // (a, b, c): a b + c in floats, fused or not
+  OP_FMA,
+  OP_SQRT,
+  OP_FLOOR,
+  OP_CEIL,
+  OP_ROUND,
+  OP_MATH,    // the function `math`
+  OP_CONVERT, // T(x); to bool is x != 0
+  OP_BITCAST, // between elements of one width; in loop IR, also between pointers
+
+  // Whole tiles.
+  OP_IOTA,       // i32
+  OP_BROADCAST,  // as NumPy does; in loop IR, a scalar to a vector
+  OP_RESHAPE,    // either side may be a scalar
+  OP_TRANSPOSE,  // the last two axes
+  OP_REPACK,     // a bitcast between widths: the same bytes, with the last axis resized
+  OP_REDUCE,     // `reduction` along an axis, which keeps extent 1, or over ALL_AXES to a scalar
+  OP_CUMSUM,     // along `reduction.axis`
+  OP_DISTRIBUTE, // the same tile, held as `distribution` says, which may cover more; the rest is zero
+
+  // Regions. Extents, strides and positions are i64 scalars.
+  OP_BUFFER,     // (pointer, extents..., strides...): a parameter's memory
+  OP_SCRATCH,    // (extents...): dense and zeroed; only in the function's outermost block
+  OP_LOCAL,      // a `var` or a temporary, of fixed extents; it holds nothing until it is written
+  OP_VIEW,       // (region, operands of each subscript...): see SubscriptKind
+  OP_INSIDE,     // (region): the bools that say which of its positions are inside
+  OP_LOAD,       // (region, pad), with the user's `distribution` or none; of rank 0 it gives a scalar
+  OP_STORE,      // (region, value of the same shape and element)
+  OP_ATOMIC_ADD, // the same
+  OP_GEMM,       // (a[M, K], b[K, N], region c[M, N], bool clear); elements convert to c's, then multiply
+
+  // Control.
+  OP_IF,       // (bool), with two blocks
+  OP_FOR,      // (start, end, step), with a block of one argument; a step below 1 gives no iterations
+  OP_PARALLEL, // (start, end, step) for each argument of its block
+  OP_BREAK,    // leaves the nearest OP_FOR
+  OP_REQUIRE,  // (bool): if false, the call ends with `failure`
+  OP_IS_NULL,  // (pointer)
+  OP_RETURN,   // (value): ends a routine
+
+  // Loop IR. Offsets count elements and wrap; an address is only touched where its mask is true.
+  OP_ALLOCATE,         // (count): a pointer to storage that lasts to the end of the block; see `allocation`
+  OP_OFFSET,           // (pointer, offset)
+  OP_READ,             // (pointer, offset [, mask, value where it is false]); a vector of offsets gathers
+  OP_WRITE,            // (pointer, offset, value [, mask]); a vector of offsets scatters
+  OP_ATOMIC_WRITE_SUM, // (pointer, offset, scalar): adds it
+  OP_COMPARE_SWAP,     // (pointer, offset, expected, new), of integers, atomically: gives what was there
+  OP_PREFETCH,         // (pointer, offset), into `cache_level`; it may point anywhere
+  OP_SHUFFLE,          // (a, b) of one type: `lanes` index their concatenation
+  OP_EXTRACT,          // (vector, constant lane)
+  OP_ANY,              // (vector of bools)
+  OP_INTRINSIC,     // (operands in the order of the entry's parameters) of `entry.intrinsic`: gives the new c
+  OP_FRAGMENT_READ, // (pointer, row stride): the entry's own `load` of `entry.role`
+  OP_FRAGMENT_WRITE, // (pointer, row stride, value): its `store`
+  OP_CALL,           // (arguments...) of `callee`, a FUNCTION_INNER
+  OP_ENTER,          // (bytes for the kernel, bytes for each task): gives the frame, a *u8, or ends the call
+  OP_LAUNCH,         // (frame, iterations, captured values...) of `callee`, a FUNCTION_TASK
+
+  OPCODE_COUNT
+} Opcode;
+
+typedef enum {
+  TRAIT_ELEMENTWISE = 1,
+  TRAIT_PURE = 2,   // depends on its operands alone and cannot fail: it may be shared, moved or dropped
+  TRAIT_EFFECT = 4, // must stay although nothing uses its result; with neither trait it may only be dropped
+} Trait;
+
+typedef struct OpcodeInfo {
+  const char *name;
+  unsigned traits;
+  Level first_level, last_level;
+} OpcodeInfo;
+
+extern const OpcodeInfo opcode_infos[OPCODE_COUNT];
+
+typedef enum {
+  MATH_RSQRT,
+  MATH_EXP,
+  MATH_EXP2,
+  MATH_LOG,
+  MATH_LOG2,
+  MATH_TANH,
+  MATH_ERF,
+  MATH_SIN,
+  MATH_COS,
+  MATH_COUNT
+} MathFunction;
+extern const char *const math_names[MATH_COUNT];
+
+// REDUCE_ARGMAX gives i32; over all axes, the position is the row-major one.
+typedef enum { REDUCE_SUM, REDUCE_MAX, REDUCE_MIN, REDUCE_ARGMAX } ReduceKind;
+enum { ALL_AXES = -1 };
+
+// A view has one subscript for each axis of its parent.
+typedef enum {
+  SUBSCRIPT_POSITION, // (position); the axis disappears
+  SUBSCRIPT_WINDOW,   // (start, count, step); the count is not negative, and the step is anything
+  SUBSCRIPT_GATHER,   // (region of integers), read when the view is; its axes replace this one
+} SubscriptKind;
+
+typedef struct Subscript {
+  SubscriptKind kind;
+  Op *start; // or the position, or the region of positions
+  Op *count, *step;
+} Subscript;
+
+typedef enum { POLICY_SQUARE, POLICY_FULL_ROW, POLICY_FULL_COL, POLICY_COUNT } Policy;
+extern const char *const policy_names[POLICY_COUNT];
+
+typedef enum { ROLE_A, ROLE_B, ROLE_C, ROLE_COUNT } Role;
+
+// How a product is computed: what the user asked for, and then what the passes chose.
+typedef struct Product {
+  Policy policy;
+  int k_pack; // 0 until it is chosen
+  int wg_wait;
+  const char *intrinsic_name; // null unless the user named one
+  Span intrinsic_span;
+
+  const Intrinsic *intrinsic;  // from `select` on
+  int warp_rows, warp_columns; // the register block, counted in instructions
+} Product;
+
+typedef enum { FAILURE_ARGUMENT, FAILURE_REQUIRE } FailureKind;
+
+// Unused bytes are zero, so that attributes can be compared as bytes.
+typedef union Attribute {
+  uint64_t bits;            // an element as it lies in memory, zero-extended; a bool is 0 or 1
+  const uint64_t *elements; // each like `bits`
+  const int *lanes;
+  int index;       // of an argument in its block
+  int cache_level; // 1 or 2
+  MathFunction math;
+  struct {
+    ReduceKind kind;
+    int axis;
+  } reduction;
+  uint8_t subscripts[MAX_RANK]; // SubscriptKind
+  const Distribution *distribution;
+  const Product *product;
+  struct {
+    const char *message;
+    FailureKind kind;
+  } failure;
+  struct {
+    const Intrinsic *intrinsic;
+    Role role;
+  } entry;
+  const Function *callee;
+  bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
+  // Small storage belongs in registers or on the stack, and the rest in the frame, aligned to 64 bytes.
+  // Only zeroed storage has a count that is not a constant.
+  struct {
+    bool small, zeroed;
+  } allocation;
+  uint64_t raw[2];
+} Attribute;
+
+struct Op {
+  Opcode code;
+  int id; // below the function's `op_count`, for tables on the side
+  Type type;
+  int operand_count;
+  Op **operands;
+  Attribute as;
+  Block *blocks[2];
+  const char *name; // the user's, for dumps; may be null
+  Span span;
+  Block *parent;
+  Op *previous, *next;
+};
+
+struct Block {
+  Op *owner; // null in a function's body
+  int depth;
+  ARRAY(Op *) arguments;
+  Op *first, *last;
+};
+
+typedef enum { ACCESS_VALUE, ACCESS_READ, ACCESS_OUT, ACCESS_INOUT } Access;
+
+// A kernel's parameter as its caller sees it.
+typedef struct Parameter {
+  const char *name;
+  Access access; // ACCESS_VALUE for a scalar
+  const Element *element;
+  bool is_size;
+  const char *declaration; // "out C: f32[M, N]", with settings filled in
+  Span span;
+} Parameter;
+
+typedef enum {
+  FUNCTION_KERNEL,  // has `parameters`, one for each argument, and gives a status
+  FUNCTION_ROUTINE, // scalars to a scalar, for inlining into vector code
+  FUNCTION_TASK,    // (*u8 frame, first iteration, end, captured values...), and gives a status
+  FUNCTION_INNER,   // is never inlined, so that it has the registers to itself, and cannot fail
+} FunctionKind;
+
+struct Function {
+  const char *name;
+  FunctionKind kind;
+  Level level;
+  Span span;
+  const Parameter *parameters;
+  Block *body;
+  int op_count;
+};
+
+typedef ARRAY(const Function *) FunctionList;
+
+#define FOR_EACH_OP(op, block) for (Op *op = (block)->first; op; op = op->next)
+#define FOR_EACH_OP_BACKWARD(op, block) for (Op *op = (block)->last; op; op = op->previous)
+// Every operation within the block, at any depth, in the order of the text.
+#define FOR_EACH_NESTED_OP(op, block) for (Op *op = (block)->first; op; op = op_following(op, (block)))
+
+Function *function_new(Arena *arena, const char *name, FunctionKind kind, Level level);
+// The function, then all that it calls or launches, each once.
+FunctionList function_with_callees(Arena *arena, const Function *function);
+// Removes what has no effect and is not used.
+void function_sweep(Arena *arena, Function *function);
+
+Op *op_following(const Op *op, const Block *within);
+void op_remove(Op *op);
+bool op_has(const Op *op, Trait trait);
+bool op_is_integer(const Op *op,
+                   int64_t *value);          // a constant of an integer type or bool; `value` may be null
+bool op_equals(const Op *op, int64_t value); // such a constant, with this value
+bool block_contains(const Block *outer, const Block *inner); // a block contains itself
+
+Subscript view_subscript(const Op *view, int parent_axis);
+Op *region_root(Op *region); // the OP_BUFFER, OP_SCRATCH or OP_LOCAL that it was cut from

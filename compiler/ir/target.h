@@ -1,0 +1,26 @@
+// A processor to compile for, as its table row describes it.
+#pragma once
+
+#include "ir/intrinsic.h"
+#include "tile_abi.h"
+
+typedef struct Feature {
+  const char *name; // LLVM's
+  const char *arch;
+  NameList implies;
+  ARRAY(tile_rt_probe) probes; // how a running program finds out
+} Feature;
+
+typedef struct Target {
+  const char *name;
+  Span span;
+  const char *arch, *triple;
+  const char *cpu;                 // only tunes: `features` alone says which instructions may be used
+  ARRAY(const Feature *) features; // with all that they imply
+  int vector_bytes, vector_registers;
+  int64_t l1_bytes, l2_bytes;
+  int masked_bytes;  // the narrowest element with masked loads and stores, or 0
+  bool converts_f16; // in hardware, to and from f32
+} Target;
+
+bool target_has_feature(const Target *target, const char *name);

@@ -1,0 +1,22 @@
+// The passes, in their order. Each returns a new function or its input, or null after diagnostics.
+#pragma once
+
+#include "lower/lower.h"
+
+typedef const Function *Pass(Lowering *lowering, const Function *function);
+
+// Tile IR.
+Pass pass_simplify; // folds, shares, hoists and drops
+Pass pass_raise;    // loop nests that are products become OP_GEMM
+
+// Distributed IR.
+// Gives each product its intrinsic, and makes it fit: a and b get the entry's elements, and c is a
+// whole OP_LOCAL of the entry's element that neither of them reads.
+Pass pass_select;
+Pass pass_distribute; // chooses register blocks, and says how each operand is held
+Pass pass_fuse;       // puts in memory the tiles that cannot be computed where they are used
+
+// Loop IR.
+Pass pass_vectorize; // tiles to loops over vectors
+Pass pass_legalize;  // math functions, and conversions that the target lacks
+Pass pass_outline;   // `parallel` to tasks, and storage to frames

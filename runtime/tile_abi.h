@@ -1,0 +1,48 @@
+// What generated objects call. Programs do not include this, but objects that users have built depend
+// on it, so nothing here may change.
+#pragma once
+
+#include "tile.h"
+
+#include <stdint.h>
+
+typedef enum {
+  TILE_RT_CPUID_EAX,
+  TILE_RT_CPUID_EBX,
+  TILE_RT_CPUID_ECX,
+  TILE_RT_CPUID_EDX,  // of `leaf` and `subleaf`
+  TILE_RT_XCR0,       // state that the operating system saves
+  TILE_RT_PERMISSION, // state that a process must ask for; asking is part of the probe
+  TILE_RT_HWCAP,
+  TILE_RT_HWCAP2,
+} tile_rt_source;
+
+// One bit that must be set. Objects carry their own probes, so the runtime knows no features.
+typedef struct tile_rt_probe {
+  const char *feature;
+  uint32_t source, leaf, subleaf, bit;
+} tile_rt_probe;
+
+typedef struct tile_rt_variant {
+  const char *name;
+  const tile_rt_probe *probes;
+  int64_t probe_count;
+} tile_rt_variant;
+
+// The index of the first variant that this processor runs, or of the one that TILE_TARGET names.
+// Otherwise -1, with the error text set. The object remembers an index and does not ask again.
+int32_t tile_rt_select(const tile_rt_variant *variants, int32_t count);
+
+// Sets the calling thread's error text to `message`, a constant, and returns `status`.
+tile_status tile_rt_fail(tile_status status, const char *message);
+
+// Reserves all the memory that a call needs, and returns the kernel's own `bytes`, aligned to 64.
+// Null, with the error text set, if there is not enough or a size is negative.
+void *tile_rt_enter(int64_t bytes, int64_t task_bytes);
+void tile_rt_leave(void *frame);
+
+// Runs iterations [begin, end), with `task_bytes` of its own at `frame`, aligned to 64.
+typedef tile_status tile_rt_task(const void *captured, void *frame, int64_t begin, int64_t end);
+
+// Runs `count` iterations on the pool. If some fail, one's status and text become the caller's.
+tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count);
