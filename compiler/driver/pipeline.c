@@ -1,0 +1,86 @@
+// Joins the stages. Each runs as far as it can before it gives up, so that one run reports all the
+// errors that do not depend on each other.
+#include "driver/pipeline.h"
+
+#include "lower/lower.h"
+
+static bool span_is_in(Span span, const Source *file) {
+  const Source *source = span.source;
+  while (source && source != file) source = source->origin;
+  return source != NULL;
+}
+
+// The shipped entries are checked by the tests, which spares every run that cost.
+static bool table_add(Pipeline *pipeline, const Source *file) {
+  bool ok = tables_add(pipeline->tables, file);
+  TargetList targets = tables_targets(pipeline->tables);
+  for (int i = 0; i < targets.count; i++)
+    if (span_is_in(targets.items[i]->span, file))
+      ok &= codegen_check_target(pipeline->context, targets.items[i]);
+  IntrinsicList intrinsics = tables_intrinsics(pipeline->tables);
+  for (int i = 0; i < intrinsics.count; i++)
+    if (span_is_in(intrinsics.items[i]->span, file))
+      ok &= codegen_check_intrinsic(pipeline->context, intrinsics.items[i]);
+  return ok;
+}
+
+Pipeline *pipeline_new(Context *context, const PipelineOptions *options) {
+  Pipeline *pipeline = ARENA_NEW(&context->arena, Pipeline);
+  pipeline->context = context;
+  pipeline->options = *options;
+  pipeline->tables = tables_new(context, codegen_host(context));
+  if (!pipeline->tables) return NULL;
+
+  bool ok = true;
+  for (int i = 0; i < options->tables.count; i++) ok &= table_add(pipeline, options->tables.items[i]);
+  if (!ok) return NULL;
+
+  pipeline->targets =
+      tables_resolve_targets(pipeline->tables, options->targets ? options->targets : "native");
+  return pipeline->targets.count ? pipeline : NULL;
+}
+
+bool pipeline_check(Pipeline *pipeline, const Source *source) {
+  int errors_before = pipeline->context->error_count;
+  pipeline->source = source;
+  pipeline->program = sema_check(pipeline->context, source, &pipeline->options.sema);
+  return pipeline->context->error_count == errors_before;
+}
+
+static bool target_lower(Pipeline *pipeline, const Target *target, Level level, FunctionList *lowered) {
+  const PipelineOptions *options = &pipeline->options;
+  Lowering lowering = {.context = pipeline->context,
+                       .tables = pipeline->tables,
+                       .target = target,
+                       .verify = options->verify,
+                       .dump_after = options->dump_after,
+                       .dump = options->dump,
+                       .explanation = options->explanation};
+  const FunctionList *kernels = &pipeline->program.kernels;
+  for (int i = 0; i < kernels->count; i++) {
+    const Function *kernel = lower_kernel(&lowering, kernels->items[i], level);
+    if (kernel) ARRAY_PUSH(&pipeline->context->arena, lowered, kernel);
+  }
+  return lowered->count == kernels->count;
+}
+
+const Unit *pipeline_lower(Pipeline *pipeline, Level level) {
+  Arena *arena = &pipeline->context->arena;
+  FunctionList *kernels = ARENA_ARRAY(arena, FunctionList, pipeline->targets.count);
+  // The next target would mostly repeat the errors of one that fails.
+  for (int t = 0; t < pipeline->targets.count; t++)
+    if (!target_lower(pipeline, pipeline->targets.items[t], level, &kernels[t])) return NULL;
+
+  Unit *unit = ARENA_NEW(arena, Unit);
+  *unit = (Unit){.source_name = pipeline->source->path,
+                 .prefix = pipeline->options.prefix ? pipeline->options.prefix : "",
+                 .line_tables = pipeline->options.line_tables,
+                 .targets = pipeline->targets,
+                 .kernels = kernels};
+  return unit;
+}
+
+Executable *pipeline_load(Pipeline *pipeline) {
+  const Unit *unit = pipeline_lower(pipeline, LEVEL_LOOP);
+  return unit ? executable_load(pipeline->context, unit) : NULL;
+}
