@@ -11,3 +11,6 @@ void diagnostic_note(Context *context, Span span, const char *format, ...) PRINT
 // "; did you mean 'x'?" for the candidate that `name` is most likely a slip for, or "".
 const char *diagnostic_suggestion(Context *context, const char *name, const char *const *candidates,
                                   int count);
+
+// So many errors have been reported that further ones are only counted; looking for more is wasted.
+bool diagnostic_is_saturated(const Context *context);

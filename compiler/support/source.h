@@ -38,3 +38,4 @@ Source *source_from_text(Context *context, const char *path, const char *text, s
 Source *source_read(Context *context, const char *path, Span blame);
 
 Location span_location(Span span);
+Span span_original(Span span); // the same bytes in the file that they were quoted from
