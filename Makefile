@@ -1,8 +1,170 @@
+# Sources and tests are found by wildcard, so adding one is adding a file. docs/building.md lists the
+# targets and the variables.
+
 BUILD ?= build
-CFLAGS = -std=c11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Werror -Icompiler -Iruntime -MMD
-OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard compiler/*/*.c))
-all: $(OBJECTS)
-$(BUILD)/obj/%.o: %.c
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+WERROR ?= -Werror
+CLANG ?= clang-19
+CLANG_FORMAT ?= clang-format-19
+CLANG_TIDY ?= clang-tidy-19
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# ---- Flags
+
+ifndef LLVM_CONFIG
+LLVM_CONFIG := $(shell scripts/find-llvm)
+endif
+LLVM_ROOT := $(if $(LLVM_CONFIG),$(shell $(LLVM_CONFIG) --prefix))
+NO_LLVM = $(error LLVM 19 to 22 was not found. Install llvm-19-dev or set LLVM_CONFIG)
+llvm = $(if $(LLVM_ROOT),$(shell $(LLVM_CONFIG) $1),$(NO_LLVM))
+LLVM_INCLUDE = -isystem $(call llvm,--includedir)
+LLVM_LIBS = $(call llvm,--ldflags --libs --system-libs) -Wl,-rpath,$(call llvm,--libdir) \
+  $(if $(filter static,$(call llvm,--shared-mode)),-lstdc++)
+
+LANGUAGE = -std=c11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Icompiler -Iruntime
+TEST_FLAGS = -Itests -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
+SANITIZER = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# Code that tilec compiles in memory finds the runtime among the program's own symbols.
+LINK = $(CC) $(SANITIZER) $(LDFLAGS) '-Wl,--export-dynamic-symbol=tile_*' -Wl,--as-needed
+LIBS = $(LLVM_LIBS) -lyaml -lm -ldl -pthread
+
+# ---- Files
+
+object = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+SHIPPED := $(sort $(wildcard intrinsics/*.yaml intrinsics/*.tile))
+MAIN := $(call object,compiler/driver/main.c)
+COMPILER := $(filter-out $(MAIN),$(call object,$(wildcard compiler/*/*.c))) $(BUILD)/obj/shipped.o
+RUNTIME := $(call object,$(wildcard runtime/*.c))
+LIBRARY := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard runtime/*.c))
+SUPPORT := $(call object,$(wildcard tests/support/*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
+TESTS ?= $(UNIT_TESTS) $(wildcard tests/cli/*.sh)
+
+TILEC := $(BUILD)/bin/tilec
+RUNTIME_FILES := $(BUILD)/lib/libtile.a $(BUILD)/include/tile.h
+
+# ---- The product
+
+.PHONY: all objects runtime install clean FORCE
+all: $(TILEC) runtime
+objects: $(COMPILER) $(RUNTIME)
+runtime: $(RUNTIME_FILES)
+
+install: all
+	install -d '$(DESTDIR)$(PREFIX)'/bin '$(DESTDIR)$(PREFIX)'/lib '$(DESTDIR)$(PREFIX)'/include
+	install -m 755 $(TILEC) '$(DESTDIR)$(PREFIX)'/bin
+	install -m 644 $(BUILD)/lib/libtile.a '$(DESTDIR)$(PREFIX)'/lib
+	install -m 644 $(BUILD)/include/tile.h '$(DESTDIR)$(PREFIX)'/include
+
+clean:
+	rm -rf $(BUILD)
+
+# A stamp changes when its text does, which rebuilds what a changed flag or a removed file affects.
+stamp.flags = $(CC) $(CFLAGS) $(SANITIZE)
+stamp.llvm = $(LLVM_ROOT)
+stamp.shipped = $(SHIPPED)
+stamp.members = $(COMPILER) $(RUNTIME) $(SUPPORT)
+$(BUILD)/stamps/%: FORCE
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -c $< -o $@
--include $(OBJECTS:.o=.d)
+	@echo '$(stamp.$*)' | cmp -s - $@ || echo '$(stamp.$*)' > $@
+
+$(BUILD)/obj/compiler/codegen/%.o: EXTRA = $(LLVM_INCLUDE)
+$(BUILD)/obj/tests/%.o: EXTRA = $(TEST_FLAGS)
+$(call object,$(wildcard compiler/codegen/*.c)): $(BUILD)/stamps/llvm
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/stamps/flags
+	@mkdir -p $(@D)
+	@echo '  CC    $<'
+	@$(CC) $(LANGUAGE) $(CFLAGS) $(SANITIZER) $(EXTRA) -MMD -MP -c $< -o $@
+
+# Users' programs link the installed runtime, so it never has a sanitizer.
+$(BUILD)/pic/%.o: %.c $(BUILD)/stamps/flags
+	@mkdir -p $(@D)
+	@echo '  CC    $< (PIC)'
+	@$(CC) $(LANGUAGE) $(CFLAGS) -fPIC -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/shipped.c: scripts/embed $(SHIPPED) $(BUILD)/stamps/shipped
+	@mkdir -p $(@D)
+	@scripts/embed $(SHIPPED) > $@
+
+$(BUILD)/obj/shipped.o: $(BUILD)/obj/shipped.c compiler/tables/shipped.h $(BUILD)/stamps/flags
+	@$(CC) $(LANGUAGE) $(CFLAGS) -c $< -o $@
+
+$(BUILD)/lib/libtile.a: $(LIBRARY)
+$(BUILD)/obj/compiler.a: $(COMPILER)
+$(BUILD)/obj/support.a: $(SUPPORT)
+$(BUILD)/%.a: $(BUILD)/stamps/members
+	@mkdir -p $(@D)
+	@rm -f $@
+	@$(AR) qcs $@ $(filter %.o,$^)
+
+$(BUILD)/include/tile.h: runtime/tile.h
+	@mkdir -p $(@D)
+	@cp $< $@
+
+$(TILEC): $(MAIN) $(BUILD)/obj/compiler.a $(RUNTIME)
+	@mkdir -p $(@D)
+	@echo '  LINK  $@'
+	@$(LINK) $^ $(LIBS) -o $@
+
+# ---- Tests
+
+.PHONY: test run-tests fuzz run-fuzzers
+test:
+	@scripts/install-packages build test
+	@$(MAKE) $(PARALLEL) run-tests
+
+# Use every processor unless the command line says how many.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+run-tests: all $(TESTS)
+	@BUILD='$(abspath $(BUILD))' CC='$(CC)' scripts/run-tests $(TESTS)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/support.a $(BUILD)/obj/compiler.a $(RUNTIME)
+	@mkdir -p $(@D)
+	@echo '  LINK  $@'
+	@$(LINK) $^ $(shell pkg-config --libs check) $(LIBS) -o $@
+
+# `make parser_test` builds and runs that one program.
+%_test: $(BUILD)/tests/%_test FORCE
+	@$<
+
+FUZZ_SECONDS ?= 30
+fuzz:
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -g' \
+	  SANITIZE=fuzzer-no-link,address,undefined run-fuzzers
+
+run-fuzzers: $(FUZZERS)
+	@scripts/run-fuzzers $(FUZZ_SECONDS) $(FUZZERS)
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/support.a $(BUILD)/obj/compiler.a $(RUNTIME)
+	@mkdir -p $(@D)
+	@echo '  LINK  $@'
+	@$(LINK) -fsanitize=fuzzer $^ $(shell pkg-config --libs check) $(LIBS) -o $@
+
+# ---- Format and lint
+
+.PHONY: format check-format lint tidy
+sources = $(sort $(shell find compiler runtime tests $(wildcard dsl-examples) -name '$1'))
+TIDY ?= $(call sources,*.c)
+
+format:
+	@$(CLANG_FORMAT) -i $(call sources,*.[ch])
+
+check-format:
+	@$(CLANG_FORMAT) --dry-run --Werror $(call sources,*.[ch])
+
+lint: check-format tidy
+	@scripts/lint-scripts
+
+tidy:
+	@printf '%s\n' $(TIDY) | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- \
+	  $(LANGUAGE) $(TEST_FLAGS) $(LLVM_INCLUDE) -fno-caret-diagnostics
+
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/obj/*/*/*.d)
