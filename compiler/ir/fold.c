@@ -98,6 +98,9 @@ static Op *fold_convert(Builder *builder, const Op *draft) {
   if (to == middle) return value;
   if (value->code != OP_CONVERT) return NULL;
   const Element *from = value->operands[0]->type.element;
+  // Loop IR reaches 16-bit floats through f32 on purpose.
+  bool is_legalized = builder->function->level == LEVEL_LOOP && middle == &element_f32;
+  if (is_legalized && from != to && (element_is_short_float(from) || element_is_short_float(to))) return NULL;
   // An exact step can go, unless it turns an integer's wrapping into a float's saturation.
   bool saturates = !element_is_float(from) && element_is_float(middle) && !element_is_float(to);
   if (!element_holds(middle, from) || saturates) return NULL;

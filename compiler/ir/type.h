@@ -33,6 +33,9 @@ static inline int element_bytes(const Element *element) {
 static inline bool element_is_float(const Element *element) {
   return element->kind == ELEMENT_FLOAT;
 }
+static inline bool element_is_short_float(const Element *element) {
+  return element_is_float(element) && element->bits == 16;
+}
 static inline bool element_is_integer(const Element *element) {
   return element->kind == ELEMENT_SIGNED || element->kind == ELEMENT_UNSIGNED;
 }
