@@ -1,0 +1,15 @@
+// Questions about a target.
+#include "ir/target.h"
+
+#include <string.h>
+
+bool target_has_feature(const Target *target, const char *name) {
+  for (int i = 0; i < target->features.count; i++)
+    if (!strcmp(target->features.items[i]->name, name)) return true;
+  return false;
+}
+
+bool target_is_better(const Target *a, const Target *b) {
+  if (a->vector_bytes != b->vector_bytes) return a->vector_bytes > b->vector_bytes;
+  return a->features.count > b->features.count;
+}
