@@ -38,7 +38,7 @@ LIBS = $(LLVM_LIBS) -lyaml -lm -ldl -pthread
 object = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 SHIPPED := $(sort $(wildcard intrinsics/*.yaml intrinsics/*.tile))
 MAIN := $(call object,compiler/driver/main.c)
-COMPILER := $(filter-out $(MAIN),$(call object,$(wildcard compiler/*/*.c))) $(BUILD)/obj/shipped.o
+COMPILER := $(filter-out $(MAIN),$(call object,$(wildcard compiler/*/*.c compiler/*/*/*.c))) $(BUILD)/obj/shipped.o
 RUNTIME := $(call object,$(wildcard runtime/*.c))
 LIBRARY := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard runtime/*.c))
 SUPPORT := $(call object,$(wildcard tests/support/*.c))
@@ -167,4 +167,4 @@ tidy:
 	@printf '%s\n' $(TIDY) | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- \
 	  $(LANGUAGE) $(TEST_FLAGS) $(LLVM_INCLUDE) -fno-caret-diagnostics
 
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -66,20 +66,23 @@ static bool uses_value_of(const Op *op, const Block *block) {
   return false;
 }
 
+bool op_hoist(Op *op) {
+  Op *loop = op->parent->owner;
+  if (!loop || loop->code != OP_FOR || uses_value_of(op, op->parent)) return false;
+  op_remove(op);
+  op_insert(op, loop->parent, loop);
+  return true;
+}
+
 // It stays inside an `if`, which may be there to avoid it, and inside a `parallel`, whose tasks would
 // have to capture it.
 static void op_insert_hoisted(Builder *builder, Op *op) {
-  Block *block = builder->block;
-  Op *before = builder->before;
-  if (op->code == OP_CONSTANT || op->code == OP_CONSTANT_TILE) {
-    block = builder->function->body;
-    before = block->first;
-  }
-  while (block->owner && block->owner->code == OP_FOR && !uses_value_of(op, block)) {
-    before = block->owner;
-    block = before->parent;
-  }
-  op_insert(op, block, before);
+  Block *body = builder->function->body;
+  if (op->code == OP_CONSTANT || op->code == OP_CONSTANT_TILE)
+    op_insert(op, body, body->first);
+  else
+    op_insert(op, builder->block, builder->before);
+  while (op_hoist(op)) continue;
 }
 
 static void **shared_slot(Builder *builder, const Op *draft) {

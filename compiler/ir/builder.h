@@ -38,6 +38,9 @@ Op *build_op(Builder *builder, Opcode code, Type type, int count, Op *const *ope
     made_;                                                                                                   \
   })
 
+// Moves an operation to just before the `for` that it is in. False if it depends on that loop.
+bool op_hoist(Op *op);
+
 Op *build_parameter(Builder *builder, Type type, const char *name);
 
 Op *build_constant(Builder *builder, Type type, uint64_t bits);

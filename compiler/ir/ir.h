@@ -168,6 +168,8 @@ typedef struct Product {
 
   const Intrinsic *intrinsic;  // from `select` on
   int warp_rows, warp_columns; // the register block, counted in instructions
+  const Distribution *distributions[ROLE_COUNT];
+  bool reads_rows; // a is taken row by row from wherever it lies, and is no OP_DISTRIBUTE
 } Product;
 
 typedef enum { FAILURE_ARGUMENT, FAILURE_REQUIRE } FailureKind;

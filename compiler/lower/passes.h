@@ -6,8 +6,8 @@
 typedef const Function *Pass(Lowering *lowering, const Function *function);
 
 // Tile IR.
-Pass pass_simplify; // folds, shares, hoists and drops
 Pass pass_raise;    // loop nests that are products become OP_GEMM
+Pass pass_simplify; // shares and hoists loads, and drops stores that a product makes needless
 
 // Distributed IR.
 // Gives each product its intrinsic, and makes it fit: a and b get the entry's elements, and c is a

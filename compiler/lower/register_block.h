@@ -1,0 +1,16 @@
+// The register block, which is what a warp is on a CPU: the accumulators that the inner loop of a
+// product keeps in registers, counted in instructions.
+#pragma once
+
+#include "ir/target.h"
+
+typedef struct RegisterBlock {
+  int rows, columns;
+} RegisterBlock;
+
+// For a product of `rows` by `columns` instructions.
+RegisterBlock register_block_choose(const Target *target, const Intrinsic *intrinsic, Policy policy,
+                                    int64_t rows, int64_t columns);
+
+// How many registers its inner loop needs.
+int register_block_registers(const Target *target, const Intrinsic *intrinsic, RegisterBlock block);
