@@ -1,0 +1,8 @@
+// Rewrites a product into the form that its entry computes.
+#pragma once
+
+#include "ir/rewrite.h"
+#include "lower/match.h"
+
+// Builds what replaces `gemm`. Each new OP_GEMM has the entry's elements, and a whole local for its c.
+void adapt_gemm(Rewriter *rewriter, const Op *gemm, const Range *ranges, const Match *match);
