@@ -1,0 +1,89 @@
+// What the runtime's files share. These names land in users' programs, so each has the prefix, and they
+// are hidden, so that a shared library does not export them.
+#pragma once
+
+#include "tile_abi.h"
+
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+enum {
+  CACHE_LINE = 64, // also the alignment that kernels expect of scratch
+  MAX_THREADS = 1024,
+  ERROR_CAPACITY = 512,
+};
+
+// ---- error.c
+
+// Extends the text that tile_rt_fail began. What does not fit is dropped.
+void tile_error_append(const char *text);
+
+// ---- processors.c
+
+// TILE_THREADS, or else the processors that this process may keep busy.
+int tile_default_threads(void);
+
+// The processors' worth of time that cgroups allow, rounded up, or INT_MAX. `membership` stands for
+// /proc/self/cgroup and `mount` for /sys/fs/cgroup.
+int tile_cgroup_quota(const char *membership, const char *mount);
+
+// ---- allocator.c
+
+// A block that only grows, and remembers where it came from. All zeros is an empty one.
+typedef struct Scratch {
+  void *memory;
+  size_t bytes;
+  void (*release)(void *context, void *memory, size_t bytes);
+  void *context;
+  unsigned generation; // of the allocator
+} Scratch;
+
+void tile_allocator_replace(const tile_allocator *allocator);
+bool tile_scratch_fits(const Scratch *scratch, size_t bytes);
+// Contents are lost. On failure the block is empty.
+bool tile_scratch_replace(Scratch *scratch, size_t bytes);
+void tile_scratch_release(Scratch *scratch);
+
+// ---- scratch.c
+
+// What stands before the memory that tile_rt_enter returns. The caller's task scratch comes after it.
+typedef struct Frame {
+  _Alignas(CACHE_LINE) Scratch block;
+  struct Frame *next_idle;
+  void *task_memory;
+  size_t task_bytes;
+} Frame;
+
+static inline Frame *frame_of(void *memory) {
+  return (Frame *)memory - 1;
+}
+
+// Task scratch for a thread that helps a caller.
+typedef struct Slot {
+  _Alignas(CACHE_LINE) _Atomic bool taken;
+  Scratch block;
+} Slot;
+
+// Tries to make the first `count` slots hold `bytes` each.
+void tile_slots_reserve(int count, size_t bytes);
+// A free slot that holds `bytes`, number `preferred` if possible, or null. Never allocates.
+Slot *tile_slot_take(int preferred, size_t bytes);
+void tile_slot_give_back(Slot *slot);
+
+// ---- pool.c
+
+// The pool serves one caller at a time, and only its holder may use the other functions.
+bool tile_pool_try_acquire(void);
+void tile_pool_release(void);
+// Runs job 0 here and offers the others to workers. Those not begun when job 0 ends are withdrawn.
+void tile_pool_run(tile_job *job, void *argument, int count);
+// Ends all workers but the first `count`.
+void tile_pool_shrink(int count);
+
+// ---- settings.c
+
+// The host's executor, or one whose `run` is null and whose `threads` is the pool's size.
+tile_executor tile_current_executor(void);
+
+#pragma GCC visibility pop
