@@ -15,6 +15,7 @@ struct Source {
   uint32_t length;
   const uint32_t *line_starts;
   int line_count;
+  bool is_shipped; // built into the compiler, and so no user's mistake
   // Text quoted from another file, as tile and LLVM text are from YAML, is reported at its place there:
   // byte i, up to and including `length`, came from byte `origin_offsets[i]` of `origin`.
   const Source *origin;

@@ -58,7 +58,9 @@ static void load_together(Tables *tables, Loader *loaders, int count) {
 static const Source *shipped_source(Context *context, const ShippedFile *file, const char *extension) {
   const char *dot = strrchr(file->path, '.');
   if (!dot || strcmp(dot, extension) != 0) return NULL;
-  return source_from_text(context, file->path, file->text, file->length);
+  Source *source = source_from_text(context, file->path, file->text, file->length);
+  source->is_shipped = true;
+  return source;
 }
 
 Tables *tables_new(Context *context, Host host) {

@@ -1,0 +1,149 @@
+// Walks blocks, and turns structured control into branches. A loop is tested once before it and then
+// at its bottom, which is the form that LLVM's back end expects.
+#include "codegen/emitter.h"
+
+#include <llvm-c/DebugInfo.h>
+
+enum { INNER_LOOP_ALIGNMENT = 64 };
+
+// Blocks are made before their contents, and LLVM lays them out by default in the order of the list.
+static void continue_in(Emitter *emitter, LLVMBasicBlockRef block) {
+  LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(emitter->builder));
+  LLVMPositionBuilderAtEnd(emitter->builder, block);
+}
+
+static void emit_if(Emitter *emitter, const Op *op) {
+  LLVMBasicBlockRef arms[2] = {llvm_add_block(emitter->machine, "then"),
+                               llvm_add_block(emitter->machine, "else")};
+  LLVMBasicBlockRef join = llvm_add_block(emitter->machine, "join");
+  LLVMBuildCondBr(emitter->builder, emitter_operand(emitter, op, 0), arms[0], arms[1]);
+  for (int i = 0; i < 2; i++) {
+    continue_in(emitter, arms[i]);
+    emit_block(emitter, op->blocks[i]);
+    LLVMBuildBr(emitter->builder, join);
+  }
+  continue_in(emitter, join);
+}
+
+static bool has_loop(const Block *block) {
+  FOR_EACH_NESTED_OP (op, block)
+    if (op->code == OP_FOR) return true;
+  return false;
+}
+
+// So that the speed of a product's inner loop does not depend on where the linker puts it.
+static void align_loop(Machine *machine, LLVMValueRef back_edge) {
+  LLVMMetadataRef hint[] = {llvm_metadata_string(machine, "llvm.loop.align"),
+                            LLVMValueAsMetadata(llvm_i32(machine, INNER_LOOP_ALIGNMENT))};
+  // A loop's node starts with a reference to itself.
+  LLVMMetadataRef self = LLVMTemporaryMDNode(machine->llvm, NULL, 0);
+  LLVMMetadataRef fields[] = {self, LLVMMDNodeInContext2(machine->llvm, hint, COUNT_OF(hint))};
+  LLVMMetadataRef loop = LLVMMDNodeInContext2(machine->llvm, fields, COUNT_OF(fields));
+  LLVMMetadataReplaceAllUsesWith(self, loop);
+  llvm_attach(machine, back_edge, "llvm.loop", loop);
+}
+
+// Steps `variable` and goes back to its block, or on to the loop's exit.
+static void emit_back_edge(Emitter *emitter, const Op *op, LLVMValueRef variable) {
+  LLVMBuilderRef builder = emitter->builder;
+  LLVMValueRef end = emitter_operand(emitter, op, 1);
+  LLVMValueRef step = emitter_operand(emitter, op, 2);
+  bool cannot_wrap = op->as.cannot_wrap || op_equals(op->operands[2], 1);
+  LLVMValueRef next =
+      cannot_wrap ? LLVMBuildNSWAdd(builder, variable, step, "") : LLVMBuildAdd(builder, variable, step, "");
+  // The distance that is left always fits in an unsigned number.
+  LLVMValueRef goes_on =
+      cannot_wrap ? LLVMBuildICmp(builder, LLVMIntSLT, next, end, "")
+                  : LLVMBuildICmp(builder, LLVMIntULT, step, LLVMBuildSub(builder, end, variable, ""), "");
+  llvm_add_incoming(variable, next, LLVMGetInsertBlock(builder));
+  LLVMValueRef branch =
+      LLVMBuildCondBr(builder, goes_on, LLVMGetInstructionParent(variable), emitter->loop_exit);
+  if (emitter->function->kind == FUNCTION_INNER && !has_loop(op->blocks[0]))
+    align_loop(emitter->machine, branch);
+}
+
+static void emit_for(Emitter *emitter, const Op *op) {
+  Machine *machine = emitter->machine;
+  LLVMBuilderRef builder = emitter->builder;
+  LLVMValueRef start = emitter_operand(emitter, op, 0);
+  LLVMValueRef has_room = LLVMBuildICmp(builder, LLVMIntSLT, start, emitter_operand(emitter, op, 1), "");
+  LLVMValueRef advances =
+      LLVMBuildICmp(builder, LLVMIntSGT, emitter_operand(emitter, op, 2), llvm_i64(machine, 0), "");
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+  LLVMBasicBlockRef outer_exit = emitter->loop_exit;
+  LLVMBasicBlockRef body = llvm_add_block(machine, "for");
+  emitter->loop_exit = llvm_add_block(machine, "done");
+  LLVMBuildCondBr(builder, LLVMBuildAnd(builder, has_room, advances, ""), body, emitter->loop_exit);
+
+  continue_in(emitter, body);
+  LLVMValueRef variable = LLVMBuildPhi(builder, LLVMTypeOf(start), "");
+  llvm_add_incoming(variable, start, before);
+  emitter->values[op->blocks[0]->arguments.items[0]->id] = variable;
+  emit_block(emitter, op->blocks[0]);
+  lines_locate(emitter->variant->lines, op->span);
+  emit_back_edge(emitter, op, variable);
+  continue_in(emitter, emitter->loop_exit);
+  emitter->loop_exit = outer_exit;
+}
+
+static void emit_break(Emitter *emitter) {
+  LLVMBuildBr(emitter->builder, emitter->loop_exit);
+  continue_in(emitter, llvm_add_block(emitter->machine, "unreachable"));
+}
+
+static LLVMValueRef emit_shuffle(Emitter *emitter, const Op *op) {
+  int count = (int)type_count(op->type);
+  LLVMValueRef *lanes = ARENA_ARRAY(&emitter->machine->context->arena, LLVMValueRef, count);
+  for (int i = 0; i < count; i++) lanes[i] = llvm_i32(emitter->machine, op->as.lanes[i]);
+  return LLVMBuildShuffleVector(emitter->builder, emitter_operand(emitter, op, 0),
+                                emitter_operand(emitter, op, 1), LLVMConstVector(lanes, (unsigned)count), "");
+}
+
+static LLVMValueRef emit_entry_use(Emitter *emitter, const Op *op) {
+  const Intrinsic *intrinsic = op->as.entry.intrinsic;
+  const Entry *entry = map_find(&emitter->variant->entries, (const void *)&intrinsic, sizeof(Intrinsic *));
+  Machine *machine = emitter->machine;
+  LLVMValueRef operands[ROLE_COUNT] = {0};
+  for (int i = 0; i < op->operand_count; i++) operands[i] = emitter_operand(emitter, op, i);
+  if (op->code == OP_INTRINSIC)
+    return entry_call(machine, entry->compute, operands, llvm_type(machine, op->type));
+
+  LLVMValueRef element = llvm_i64(machine, element_bytes(op->operands[0]->type.element));
+  operands[1] = LLVMBuildMul(emitter->builder, operands[1], element, "");
+  if (op->code == OP_FRAGMENT_WRITE)
+    return entry_call(machine, entry->stores[op->as.entry.role], operands, NULL);
+  return entry_call(machine, entry->loads[op->as.entry.role], operands, llvm_type(machine, op->type));
+}
+
+static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
+  Machine *machine = emitter->machine;
+  LLVMValueRef first = op->operand_count ? emitter_operand(emitter, op, 0) : NULL;
+  switch (op->code) {
+  case OP_CONSTANT: return llvm_constant(machine, op->type, op->as.bits);
+  case OP_CONSTANT_TILE: return llvm_constant_vector(machine, op->type, op->as.elements);
+  case OP_BROADCAST: return llvm_splat(machine, first, op->type);
+  case OP_SHUFFLE: return emit_shuffle(emitter, op);
+  case OP_EXTRACT:
+    return LLVMBuildExtractElement(emitter->builder, first, emitter_operand(emitter, op, 1), "");
+  case OP_ANY: return llvm_apply(machine, "llvm.vector.reduce.or", VALUES(first));
+  case OP_IS_NULL: return LLVMBuildIsNull(emitter->builder, first, "");
+  case OP_INTRINSIC:
+  case OP_FRAGMENT_READ:
+  case OP_FRAGMENT_WRITE: return emit_entry_use(emitter, op);
+  case OP_CALL: return emit_call(emitter, op);
+  case OP_ENTER: return emit_enter(emitter, op);
+  case OP_LAUNCH: emit_launch(emitter, op); return NULL;
+  case OP_REQUIRE: emit_require(emitter, op); return NULL;
+  case OP_IF: emit_if(emitter, op); return NULL;
+  case OP_FOR: emit_for(emitter, op); return NULL;
+  case OP_BREAK: emit_break(emitter); return NULL;
+  default: return op_has(op, TRAIT_ELEMENTWISE) ? emit_elementwise(emitter, op) : emit_memory(emitter, op);
+  }
+}
+
+void emit_block(Emitter *emitter, const Block *block) {
+  FOR_EACH_OP (op, block) {
+    lines_locate(emitter->variant->lines, op->span);
+    emitter->values[op->id] = emit_op(emitter, op);
+  }
+}

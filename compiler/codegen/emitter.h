@@ -1,0 +1,63 @@
+// What the files that translate loop IR share. Each has one family of operations.
+#pragma once
+
+#include "codegen/entries.h"
+#include "codegen/lines.h"
+#include "codegen/values.h"
+
+// The code for one target.
+typedef struct Variant {
+  Machine *machine;
+  const Target *target;
+  Lines *lines;  // null without line tables
+  Map functions; // LLVM's, by the address of loop IR's
+  Map entries;   // each Entry, by the address of its Intrinsic
+  Map helpers;   // by name
+} Variant;
+
+// One function while it is being translated.
+typedef struct Emitter {
+  Variant *variant;
+  Machine *machine;
+  LLVMBuilderRef builder;
+  const Function *function;
+  LLVMValueRef *values;          // by the id of an operation
+  bool *is_addressed;            // likewise: storage that must stay in memory
+  LLVMBasicBlockRef stack_block; // the first block, which holds nothing but stack slots
+  LLVMValueRef spare;            // a stack slot that masked-off lanes are sent to
+  LLVMBasicBlockRef loop_exit;   // where `break` goes
+  LLVMValueRef status;           // a phi in the block that ends the call
+} Emitter;
+
+static inline LLVMValueRef emitter_operand(const Emitter *emitter, const Op *op, int index) {
+  return emitter->values[op->operands[index]->id];
+}
+
+// function.c: the kernel and all that it calls. Null after diagnostics.
+LLVMValueRef emit_kernel(Variant *variant, const Function *kernel);
+LLVMValueRef emit_call(Emitter *emitter, const Op *op);
+LLVMValueRef emit_enter(Emitter *emitter, const Op *op);
+void emit_launch(Emitter *emitter, const Op *op);
+void emit_require(Emitter *emitter, const Op *op);
+
+// control.c
+void emit_block(Emitter *emitter, const Block *block);
+
+// arithmetic.c and convert.c
+LLVMValueRef emit_elementwise(Emitter *emitter, const Op *op);
+LLVMValueRef emit_conversion(Machine *machine, LLVMValueRef value, Type from, const Element *to);
+
+// memory.c
+bool *find_addressed_storage(Arena *arena, const Function *function);
+LLVMValueRef emit_stack_slot(Emitter *emitter, LLVMTypeRef type, int alignment);
+LLVMValueRef emit_memory(Emitter *emitter, const Op *op);
+
+// masked.c: the lanes lie side by side from `address`, or wherever a vector of addresses says. Values
+// are as in memory. Only a vector of addresses may go without a mask.
+typedef struct LaneAccess {
+  Type type;
+  LLVMValueRef address, mask;
+} LaneAccess;
+
+LLVMValueRef emit_lane_read(Emitter *emitter, LaneAccess access, LLVMValueRef otherwise);
+void emit_lane_write(Emitter *emitter, LaneAccess access, LLVMValueRef value);

@@ -1,0 +1,222 @@
+// Functions, and their calls of each other and of the runtime. Every way out of a kernel or a task
+// leads to one block that returns the status. OP_ENTER puts another before it, which gives the frame
+// back, and all later ways out lead there.
+//
+// Narrow integer parameters carry no `signext` or `zeroext`, so a kernel extends them itself and is
+// right whether or not its caller did.
+#include "codegen/emitter.h"
+
+#include <string.h>
+
+// A task's first parameters in loop IR and in tile_abi.h, and a launch's operands before the captured.
+enum { TASK_PARAMETERS = 3, LAUNCH_OPERANDS = 2, FRAME_ALIGNMENT = 64, CAPTURE_ALIGNMENT = 8 };
+
+static LLVMTypeRef status_type(const Machine *machine) {
+  return llvm_integer_type(machine, 32);
+}
+
+// The types of a function's parameters from `first` on, as in memory.
+static LLVMTypeRef *parameter_types(Machine *machine, const Function *function, int first) {
+  const Block *body = function->body;
+  LLVMTypeRef *types = ARENA_ARRAY(&machine->context->arena, LLVMTypeRef, body->arguments.count - first);
+  for (int i = first; i < body->arguments.count; i++)
+    types[i - first] = llvm_stored_type(machine, body->arguments.items[i]->type);
+  return types;
+}
+
+static LLVMTypeRef captured_type(Machine *machine, const Function *task) {
+  return LLVMStructTypeInContext(machine->llvm, parameter_types(machine, task, TASK_PARAMETERS),
+                                 (unsigned)(task->body->arguments.count - TASK_PARAMETERS), false);
+}
+
+static LLVMTypeRef function_type(Machine *machine, const Function *function) {
+  if (function->kind == FUNCTION_TASK) {
+    LLVMTypeRef pointer = llvm_pointer_type(machine);
+    LLVMTypeRef i64 = llvm_integer_type(machine, 64);
+    LLVMTypeRef parameters[] = {pointer, pointer, i64, i64};
+    return LLVMFunctionType(status_type(machine), parameters, COUNT_OF(parameters), false);
+  }
+  LLVMTypeRef result =
+      function->kind == FUNCTION_INNER ? LLVMVoidTypeInContext(machine->llvm) : status_type(machine);
+  return LLVMFunctionType(result, parameter_types(machine, function, 0),
+                          (unsigned)function->body->arguments.count, false);
+}
+
+static LLVMValueRef declared(const Variant *variant, const Function *function) {
+  return map_find(&variant->functions, (const void *)&function, sizeof(Function *));
+}
+
+// A phi for the status, in a new block. The builder is left there.
+static LLVMValueRef add_exit(Emitter *emitter, const char *name) {
+  LLVMPositionBuilderAtEnd(emitter->builder, llvm_add_block(emitter->machine, name));
+  return LLVMBuildPhi(emitter->builder, status_type(emitter->machine), "status");
+}
+
+static void exit_with(Emitter *emitter, LLVMValueRef status) {
+  llvm_add_incoming(emitter->status, status, LLVMGetInsertBlock(emitter->builder));
+  LLVMBuildBr(emitter->builder, LLVMGetInstructionParent(emitter->status));
+}
+
+// Goes to a new block that runs if `holds` is false, and returns the one that runs otherwise.
+static LLVMBasicBlockRef enter_failure(Emitter *emitter, LLVMValueRef holds) {
+  enum { LIKELY = 2000 };
+  Machine *machine = emitter->machine;
+  LLVMBasicBlockRef passed = llvm_add_block(machine, "passed");
+  LLVMBasicBlockRef failed = llvm_add_block(machine, "failed");
+  LLVMMoveBasicBlockAfter(passed, LLVMGetInsertBlock(emitter->builder));
+  LLVMValueRef branch = LLVMBuildCondBr(emitter->builder, holds, passed, failed);
+  LLVMMetadataRef weights[] = {llvm_metadata_string(machine, "branch_weights"),
+                               LLVMValueAsMetadata(llvm_i32(machine, LIKELY)),
+                               LLVMValueAsMetadata(llvm_i32(machine, 1))};
+  llvm_attach(machine, branch, "prof", LLVMMDNodeInContext2(machine->llvm, weights, COUNT_OF(weights)));
+  LLVMPositionBuilderAtEnd(emitter->builder, failed);
+  return passed;
+}
+
+static void exit_unless(Emitter *emitter, LLVMValueRef holds, LLVMValueRef status) {
+  LLVMBasicBlockRef passed = enter_failure(emitter, holds);
+  exit_with(emitter, status);
+  LLVMPositionBuilderAtEnd(emitter->builder, passed);
+}
+
+void emit_require(Emitter *emitter, const Op *op) {
+  Machine *machine = emitter->machine;
+  LLVMBasicBlockRef passed = enter_failure(emitter, emitter_operand(emitter, op, 0));
+  tile_status status = op->as.failure.kind == FAILURE_ARGUMENT ? TILE_ERR_ARGUMENT : TILE_ERR_REQUIRE;
+  exit_with(emitter, llvm_call_runtime(
+                         machine, "tile_rt_fail", status_type(machine),
+                         VALUES(llvm_i32(machine, status), llvm_string(machine, op->as.failure.message))));
+  LLVMPositionBuilderAtEnd(emitter->builder, passed);
+}
+
+LLVMValueRef emit_enter(Emitter *emitter, const Op *op) {
+  Machine *machine = emitter->machine;
+  LLVMValueRef frame =
+      llvm_call_runtime(machine, "tile_rt_enter", llvm_pointer_type(machine),
+                        VALUES(emitter_operand(emitter, op, 0), emitter_operand(emitter, op, 1)));
+  LLVMSetInstrParamAlignment(frame, LLVMAttributeReturnIndex, FRAME_ALIGNMENT);
+  exit_unless(emitter, LLVMBuildIsNotNull(emitter->builder, frame, ""), llvm_i32(machine, TILE_ERR_MEMORY));
+
+  LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
+  LLVMValueRef status = add_exit(emitter, "leave");
+  llvm_call_runtime(machine, "tile_rt_leave", LLVMVoidTypeInContext(machine->llvm), VALUES(frame));
+  exit_with(emitter, status);
+  emitter->status = status;
+  LLVMPositionBuilderAtEnd(emitter->builder, current);
+  return frame;
+}
+
+static LLVMValueRef stored_operand(Emitter *emitter, const Op *op, int index) {
+  return llvm_to_stored(emitter->machine, op->operands[index]->type, emitter_operand(emitter, op, index));
+}
+
+void emit_launch(Emitter *emitter, const Op *op) {
+  Machine *machine = emitter->machine;
+  LLVMTypeRef type = captured_type(machine, op->as.callee);
+  LLVMValueRef captured = emit_stack_slot(emitter, type, CAPTURE_ALIGNMENT);
+  for (int i = LAUNCH_OPERANDS; i < op->operand_count; i++) {
+    LLVMValueRef field =
+        LLVMBuildStructGEP2(emitter->builder, type, captured, (unsigned)(i - LAUNCH_OPERANDS), "");
+    llvm_store(machine, stored_operand(emitter, op, i), field, 1);
+  }
+  LLVMValueRef status =
+      llvm_call_runtime(machine, "tile_rt_launch", status_type(machine),
+                        VALUES(emitter_operand(emitter, op, 0), declared(emitter->variant, op->as.callee),
+                               captured, emitter_operand(emitter, op, 1)));
+  exit_unless(emitter, LLVMBuildIsNull(emitter->builder, status, ""), status);
+}
+
+LLVMValueRef emit_call(Emitter *emitter, const Op *op) {
+  LLVMValueRef *arguments = ARENA_ARRAY(&emitter->machine->context->arena, LLVMValueRef, op->operand_count);
+  for (int i = 0; i < op->operand_count; i++) arguments[i] = stored_operand(emitter, op, i);
+  return llvm_call(emitter->machine, declared(emitter->variant, op->as.callee), op->operand_count, arguments);
+}
+
+static void bind_parameters(Emitter *emitter, LLVMValueRef self) {
+  Machine *machine = emitter->machine;
+  const Block *body = emitter->function->body;
+  bool is_task = emitter->function->kind == FUNCTION_TASK;
+  LLVMTypeRef captured = is_task ? captured_type(machine, emitter->function) : NULL;
+  for (int i = 0; i < body->arguments.count; i++) {
+    const Op *parameter = body->arguments.items[i];
+    LLVMValueRef value = NULL;
+    if (is_task && i >= TASK_PARAMETERS) {
+      LLVMValueRef field = LLVMBuildStructGEP2(emitter->builder, captured, LLVMGetParam(self, 0),
+                                               (unsigned)(i - TASK_PARAMETERS), "");
+      value = llvm_load(machine, llvm_stored_type(machine, parameter->type), field, 1);
+    } else {
+      value = LLVMGetParam(self, (unsigned)(i + is_task));
+    }
+    if (parameter->name) LLVMSetValueName2(value, parameter->name, strlen(parameter->name));
+    emitter->values[parameter->id] = llvm_from_stored(machine, parameter->type, value);
+  }
+}
+
+static void define_function(Variant *variant, const Function *function) {
+  Machine *machine = variant->machine;
+  Arena *arena = &machine->context->arena;
+  LLVMBuilderRef builder = machine->builder;
+  LLVMValueRef self = declared(variant, function);
+  Emitter emitter = {.variant = variant,
+                     .machine = machine,
+                     .builder = builder,
+                     .function = function,
+                     .values = ARENA_ARRAY(arena, LLVMValueRef, function->op_count),
+                     .is_addressed = find_addressed_storage(arena, function),
+                     .stack_block = LLVMAppendBasicBlockInContext(machine->llvm, self, "")};
+  LLVMBasicBlockRef start = LLVMAppendBasicBlockInContext(machine->llvm, self, "start");
+  LLVMPositionBuilderAtEnd(builder, start);
+  lines_enter_function(variant->lines, self, function->span);
+  if (function->kind != FUNCTION_INNER) {
+    emitter.status = add_exit(&emitter, "exit");
+    LLVMBuildRet(builder, emitter.status);
+    LLVMPositionBuilderAtEnd(builder, start);
+  }
+  bind_parameters(&emitter, self);
+  emit_block(&emitter, function->body);
+  if (emitter.status)
+    exit_with(&emitter, llvm_i32(machine, TILE_OK));
+  else
+    LLVMBuildRetVoid(builder);
+  LLVMPositionBuilderAtEnd(builder, emitter.stack_block);
+  LLVMBuildBr(builder, start);
+  LLVMSetCurrentDebugLocation2(builder, NULL);
+}
+
+static void declare_function(Variant *variant, const Function *function) {
+  enum { FRAME_PARAMETER = 2 }; // attributes count parameters from 1
+  Machine *machine = variant->machine;
+  LLVMValueRef self =
+      llvm_add_function(machine, function->name, function_type(machine, function), variant->target);
+  *map_slot(&machine->context->arena, &variant->functions, (const void *)&function, sizeof(Function *)) =
+      self;
+  if (function->kind != FUNCTION_TASK) return;
+  machine_add_attribute(machine, self, FRAME_PARAMETER, "noalias", 0);
+  machine_add_attribute(machine, self, FRAME_PARAMETER, "align", FRAME_ALIGNMENT);
+}
+
+static bool link_entries(Variant *variant, const Function *function) {
+  FOR_EACH_NESTED_OP (op, function->body) {
+    const Intrinsic *intrinsic = op_intrinsic(op);
+    if (!intrinsic) continue;
+    void **slot = map_slot(&variant->machine->context->arena, &variant->entries, (const void *)&intrinsic,
+                           sizeof(Intrinsic *));
+    if (!*slot) *slot = entry_link(variant->machine, intrinsic, variant->target);
+    if (!*slot) return false;
+  }
+  return true;
+}
+
+LLVMValueRef emit_kernel(Variant *variant, const Function *kernel) {
+  Arena *arena = &variant->machine->context->arena;
+  FunctionList reached = function_with_callees(arena, kernel);
+  FunctionList fresh = {0};
+  for (int i = 0; i < reached.count; i++) {
+    if (declared(variant, reached.items[i])) continue;
+    if (!link_entries(variant, reached.items[i])) return NULL;
+    declare_function(variant, reached.items[i]);
+    ARRAY_PUSH(arena, &fresh, reached.items[i]);
+  }
+  for (int i = 0; i < fresh.count; i++) define_function(variant, fresh.items[i]);
+  return declared(variant, kernel);
+}

@@ -1,0 +1,70 @@
+// Line tables from spans. A `fn` is expanded long before this, so its lines belong to the function
+// that uses it, in a scope that names the file they came from.
+#include "codegen/lines.h"
+
+#include "codegen/values.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+enum { DWARF_VERSION = 4 };
+
+struct Lines {
+  Machine *machine;
+  LLVMDIBuilderRef builder;
+  LLVMMetadataRef main_file, function;
+};
+
+// The directory is "." so that the object does not depend on where it was built.
+static LLVMMetadataRef file_named(const Lines *lines, const char *path) {
+  return LLVMDIBuilderCreateFile(lines->builder, path, strlen(path), ".", 1);
+}
+
+static void add_flag(Machine *machine, const char *name, unsigned value) {
+  LLVMAddModuleFlag(machine->module, LLVMModuleFlagBehaviorWarning, name, strlen(name),
+                    LLVMValueAsMetadata(llvm_i32(machine, value)));
+}
+
+Lines *lines_new(Machine *machine, const char *source_name) {
+  Lines *lines = ARENA_NEW(&machine->context->arena, Lines);
+  *lines = (Lines){.machine = machine, .builder = LLVMCreateDIBuilder(machine->module)};
+  lines->main_file = file_named(lines, source_name);
+  LLVMDIBuilderCreateCompileUnit(lines->builder, LLVMDWARFSourceLanguageC11, lines->main_file, "tilec",
+                                 strlen("tilec"), true, "", 0, 0, "", 0, LLVMDWARFEmissionFull, 0, false,
+                                 false, "", 0, "", 0);
+  add_flag(machine, "Debug Info Version", LLVMDebugMetadataVersion());
+  add_flag(machine, "Dwarf Version", DWARF_VERSION);
+  return lines;
+}
+
+void lines_finish(Lines *lines) {
+  if (!lines) return;
+  LLVMDIBuilderFinalize(lines->builder);
+  LLVMDisposeDIBuilder(lines->builder);
+}
+
+void lines_enter_function(Lines *lines, LLVMValueRef function, Span span) {
+  if (!lines) return;
+  size_t length = 0;
+  const char *name = LLVMGetValueName2(function, &length);
+  Location at = span.source ? span_location(span) : (Location){0};
+  LLVMMetadataRef file = at.path ? file_named(lines, at.path) : lines->main_file;
+  LLVMMetadataRef type = LLVMDIBuilderCreateSubroutineType(lines->builder, file, NULL, 0, LLVMDIFlagZero);
+  bool is_local = LLVMGetLinkage(function) == LLVMInternalLinkage;
+  lines->function =
+      LLVMDIBuilderCreateFunction(lines->builder, file, name, length, "", 0, file, (unsigned)at.line, type,
+                                  is_local, true, (unsigned)at.line, LLVMDIFlagZero, true);
+  LLVMSetSubprogram(function, lines->function);
+  lines_locate(lines, span);
+}
+
+void lines_locate(Lines *lines, Span span) {
+  if (!lines) return;
+  Location at = span.source ? span_location(span) : (Location){0};
+  LLVMMetadataRef scope = lines->function;
+  if (at.path)
+    scope = LLVMDIBuilderCreateLexicalBlockFile(lines->builder, scope, file_named(lines, at.path), 0);
+  LLVMSetCurrentDebugLocation2(lines->machine->builder,
+                               LLVMDIBuilderCreateDebugLocation(lines->machine->llvm, (unsigned)at.line,
+                                                                (unsigned)at.column, scope, NULL));
+}

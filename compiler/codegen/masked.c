@@ -1,0 +1,163 @@
+// Masked accesses, gathers and scatters. Where the hardware lacks one, LLVM expands it to a branch for
+// each lane, which is large and slow to compile. So there, neighbouring lanes go through one shared
+// loop for each type, and a lane with an address of its own is sent to a spare stack slot when it is
+// masked off, which needs no branch at all.
+#include "codegen/emitter.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <string.h>
+
+enum { SPARE_BYTES = 8 };
+
+static int lane_bytes(LaneAccess access) {
+  return element_bytes(access.type.element);
+}
+
+static bool is_scattered(LaneAccess access) {
+  return LLVMGetTypeKind(LLVMTypeOf(access.address)) == LLVMVectorTypeKind;
+}
+
+// Hardware that can mask bytes has mask registers, and can gather and scatter words under them.
+static bool hardware_masks(const Emitter *emitter, LaneAccess access) {
+  int narrowest = emitter->variant->target->masked_bytes;
+  if (!access.type.rank || !narrowest) return false;
+  return is_scattered(access) ? narrowest == 1 && lane_bytes(access) >= 4 : lane_bytes(access) >= narrowest;
+}
+
+// Calls one of LLVM's four masked accesses. `value` is what is written, or what masked-off lanes read.
+static LLVMValueRef call_masked(Machine *machine, LaneAccess access, LLVMValueRef value, bool writes) {
+  static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.store"},
+                                          {"llvm.masked.gather", "llvm.masked.scatter"}};
+  LLVMValueRef arguments[4];
+  int count = 0;
+  if (writes) arguments[count++] = value;
+  arguments[count++] = access.address;
+  if (LLVM_VERSION_MAJOR < 22) arguments[count++] = llvm_i32(machine, lane_bytes(access));
+  arguments[count++] = access.mask;
+  if (!writes) arguments[count++] = value;
+  LLVMValueRef callee = llvm_intrinsic(machine, names[is_scattered(access)][writes],
+                                       TYPES(LLVMTypeOf(value), LLVMTypeOf(access.address)));
+  LLVMValueRef call = llvm_call(machine, callee, count, arguments);
+  if (LLVM_VERSION_MAJOR >= 22) LLVMSetInstrParamAlignment(call, 1 + writes, (unsigned)lane_bytes(access));
+  return call;
+}
+
+// The same access with every lane on.
+static LaneAccess unmasked(Emitter *emitter, LaneAccess access) {
+  Machine *machine = emitter->machine;
+  if (access.mask) {
+    if (!emitter->spare)
+      emitter->spare = emit_stack_slot(emitter, llvm_integer_type(machine, 8 * SPARE_BYTES), SPARE_BYTES);
+    access.address = LLVMBuildSelect(machine->builder, access.mask, access.address,
+                                     llvm_splat(machine, emitter->spare, access.type), "");
+  }
+  access.mask = llvm_constant(machine, type_with_element(access.type, &element_bool), true);
+  return access;
+}
+
+// Copies the lanes whose bits are set in `bits`, lowest first, and ends in a new block.
+static void copy_lanes(Machine *machine, Type type, LLVMValueRef to, LLVMValueRef from, LLVMValueRef bits) {
+  LLVMBuilderRef builder = machine->builder;
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+  LLVMBasicBlockRef loop = llvm_add_block(machine, "lane");
+  LLVMBasicBlockRef done = llvm_add_block(machine, "done");
+  LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, bits, ""), done, loop);
+
+  LLVMPositionBuilderAtEnd(builder, loop);
+  LLVMValueRef left = LLVMBuildPhi(builder, LLVMTypeOf(bits), "left");
+  LLVMValueRef zero_is_poison = llvm_constant(machine, type_scalar(&element_bool), true);
+  LLVMValueRef lane =
+      LLVMBuildIntCast2(builder, llvm_apply(machine, "llvm.cttz", VALUES(left, zero_is_poison)),
+                        llvm_integer_type(machine, 64), false, "");
+  LLVMTypeRef element = llvm_integer_type(machine, type.element->bits);
+  int alignment = element_bytes(type.element);
+  llvm_store(machine, llvm_load(machine, element, llvm_offset(machine, element, from, lane), alignment),
+             llvm_offset(machine, element, to, lane), alignment);
+  LLVMValueRef rest =
+      LLVMBuildAnd(builder, left, LLVMBuildAdd(builder, left, LLVMConstAllOnes(LLVMTypeOf(bits)), ""), "");
+  llvm_add_incoming(left, bits, before);
+  llvm_add_incoming(left, rest, loop);
+  LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, rest, ""), done, loop);
+  LLVMPositionBuilderAtEnd(builder, done);
+}
+
+// A helper takes the address, the mask as bits and the value, and one that reads returns the result.
+static void define_helper(Machine *machine, LLVMValueRef helper, Type type, bool writes) {
+  LLVMBuilderRef builder = machine->builder;
+  LLVMValueRef address = LLVMGetParam(helper, 0);
+  LLVMValueRef bits = LLVMGetParam(helper, 1);
+  LLVMValueRef value = LLVMGetParam(helper, 2);
+  LLVMTypeRef vector = LLVMTypeOf(value);
+  int alignment = element_bytes(type.element);
+  LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(machine->llvm, helper, ""));
+  LLVMValueRef lanes = LLVMBuildAlloca(builder, vector, "lanes");
+  LLVMSetAlignment(lanes, (unsigned)alignment);
+  LLVMBasicBlockRef all = llvm_add_block(machine, "all");
+  LLVMBasicBlockRef some = llvm_add_block(machine, "some");
+  LLVMBuildCondBr(builder, LLVMBuildIsNull(builder, LLVMBuildNot(builder, bits, ""), ""), all, some);
+
+  LLVMPositionBuilderAtEnd(builder, all);
+  if (writes) llvm_store(machine, value, address, alignment);
+  LLVMBuildRet(builder, writes ? NULL : llvm_load(machine, vector, address, alignment));
+
+  LLVMPositionBuilderAtEnd(builder, some);
+  llvm_store(machine, value, lanes, alignment);
+  copy_lanes(machine, type, writes ? address : lanes, writes ? lanes : address, bits);
+  LLVMBuildRet(builder, writes ? NULL : llvm_load(machine, vector, lanes, alignment));
+}
+
+static LLVMValueRef find_helper(Variant *variant, Type type, bool writes) {
+  Machine *machine = variant->machine;
+  Arena *arena = &machine->context->arena;
+  int lanes = (int)type_count(type);
+  const char *name =
+      string_format(arena, "masked_%s.%sx%d", writes ? "write" : "read", type.element->name, lanes);
+  void **slot = map_slot(arena, &variant->helpers, name, strlen(name));
+  if (*slot) return *slot;
+
+  LLVMTypeRef vector = llvm_stored_type(machine, type);
+  LLVMTypeRef parameters[] = {llvm_pointer_type(machine), llvm_integer_type(machine, lanes), vector};
+  LLVMTypeRef result = writes ? LLVMVoidTypeInContext(machine->llvm) : vector;
+  LLVMValueRef helper = llvm_add_function(
+      machine, name, LLVMFunctionType(result, parameters, COUNT_OF(parameters), false), variant->target);
+  *slot = helper;
+
+  // A builder of its own keeps the caller's place and line.
+  LLVMBuilderRef callers = machine->builder;
+  machine->builder = LLVMCreateBuilderInContext(machine->llvm);
+  define_helper(machine, helper, type, writes);
+  LLVMDisposeBuilder(machine->builder);
+  machine->builder = callers;
+  return helper;
+}
+
+static LLVMValueRef call_helper(Emitter *emitter, LaneAccess access, LLVMValueRef value, bool writes) {
+  Machine *machine = emitter->machine;
+  LLVMValueRef helper = find_helper(emitter->variant, access.type, writes);
+  LLVMValueRef bits =
+      LLVMBuildBitCast(machine->builder, access.mask, LLVMTypeOf(LLVMGetParam(helper, 1)), "");
+  return llvm_call(machine, helper, VALUES(access.address, bits, value));
+}
+
+LLVMValueRef emit_lane_read(Emitter *emitter, LaneAccess access, LLVMValueRef otherwise) {
+  Machine *machine = emitter->machine;
+  if (access.mask && hardware_masks(emitter, access)) return call_masked(machine, access, otherwise, false);
+  if (access.type.rank && !is_scattered(access)) return call_helper(emitter, access, otherwise, false);
+  LaneAccess whole = unmasked(emitter, access);
+  LLVMTypeRef type = llvm_stored_type(machine, access.type);
+  LLVMValueRef value = access.type.rank ? call_masked(machine, whole, LLVMGetPoison(type), false)
+                                        : llvm_load(machine, type, whole.address, lane_bytes(access));
+  return access.mask ? LLVMBuildSelect(machine->builder, access.mask, value, otherwise, "") : value;
+}
+
+void emit_lane_write(Emitter *emitter, LaneAccess access, LLVMValueRef value) {
+  Machine *machine = emitter->machine;
+  if (access.mask && hardware_masks(emitter, access))
+    call_masked(machine, access, value, true);
+  else if (is_scattered(access))
+    call_masked(machine, unmasked(emitter, access), value, true);
+  else if (access.type.rank)
+    call_helper(emitter, access, value, true);
+  else
+    llvm_store(machine, value, unmasked(emitter, access).address, lane_bytes(access));
+}

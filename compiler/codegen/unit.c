@@ -1,0 +1,127 @@
+// A unit becomes one module: each kernel once for each target, and an exported function that picks
+// among them. If a user's table has a part in it, LLVM runs in a child process, because an entry that
+// compiles alone may still fail among others.
+#include "codegen/unit.h"
+
+#include "codegen/dispatch.h"
+#include "codegen/emitter.h"
+#include "codegen/isolate.h"
+#include "support/diagnostic.h"
+
+#include <string.h>
+
+typedef struct Job {
+  const Unit *unit;
+  OutputKind kind;
+  bool trampolines;
+  IntrinsicList users_entries; // those that the kernels use
+  const Target *users_target;  // the first, or null
+} Job;
+
+const char *unit_trampoline_name(Arena *arena, int kernel) {
+  return string_format(arena, "tile.call.%d", kernel);
+}
+
+static bool is_users(Span definition) {
+  return definition.source && !span_original(definition).source->is_shipped;
+}
+
+static void find_users_entries(Arena *arena, Job *job, const Function *kernel) {
+  FunctionList functions = function_with_callees(arena, kernel);
+  IntrinsicList *found = &job->users_entries;
+  for (int i = 0; i < functions.count; i++) {
+    const Block *body = functions.items[i]->body;
+    FOR_EACH_NESTED_OP (op, body) {
+      const Intrinsic *intrinsic = op_intrinsic(op);
+      bool is_new = intrinsic && is_users(intrinsic->span);
+      for (int known = 0; is_new && known < found->count; known++) is_new = found->items[known] != intrinsic;
+      if (is_new) ARRAY_PUSH(arena, found, intrinsic);
+    }
+  }
+}
+
+static void find_users_parts(Arena *arena, Job *job) {
+  const Unit *unit = job->unit;
+  for (int t = 0; t < unit->targets.count; t++) {
+    if (!job->users_target && is_users(unit->targets.items[t]->span))
+      job->users_target = unit->targets.items[t];
+    for (int k = 0; k < unit->kernels[t].count; k++)
+      find_users_entries(arena, job, unit->kernels[t].items[k]);
+  }
+}
+
+// Blames what is likeliest to be at fault.
+static void report_failure(Context *context, const Job *job, const char *reason) {
+  int length = (int)strcspn(reason, "\n");
+  IntrinsicList entries = job->users_entries;
+  if (entries.count) {
+    diagnostic_error(context, entries.items[0]->span, "LLVM cannot compile the kernels that use '%s': %.*s",
+                     entries.items[0]->name, length, reason);
+    for (int i = 1; i < entries.count; i++)
+      diagnostic_note(context, entries.items[i]->span, "the fault may instead be in '%s'",
+                      entries.items[i]->name);
+  } else if (job->users_target) {
+    diagnostic_error(context, job->users_target->span, "LLVM cannot compile for the target '%s': %.*s",
+                     job->users_target->name, length, reason);
+  } else {
+    diagnostic_error(context, (Span){0}, "LLVM cannot compile these kernels: %s", reason);
+  }
+}
+
+static bool build_kernels(Machine *machine, Lines *lines, const Job *job) {
+  Arena *arena = &machine->context->arena;
+  const Unit *unit = job->unit;
+  Variant *variants = ARENA_ARRAY(arena, Variant, unit->targets.count);
+  for (int t = 0; t < unit->targets.count; t++)
+    variants[t] = (Variant){.machine = machine, .target = unit->targets.items[t], .lines = lines};
+  Dispatch dispatch = dispatch_new(machine, lines, unit->targets);
+  LLVMValueRef *functions = ARENA_ARRAY(arena, LLVMValueRef, unit->targets.count);
+
+  for (int k = 0; k < unit->kernels[0].count; k++) {
+    for (int t = 0; t < unit->targets.count; t++) {
+      functions[t] = emit_kernel(&variants[t], unit->kernels[t].items[k]);
+      if (!functions[t]) return false;
+    }
+    const Function *kernel = unit->kernels[0].items[k];
+    const char *name = string_format(arena, "%s%s", unit->prefix ? unit->prefix : "", kernel->name);
+    LLVMValueRef exported = dispatch_export(&dispatch, name, kernel->span, functions);
+    if (!exported) return false;
+    if (job->trampolines) dispatch_add_trampoline(machine, unit_trampoline_name(arena, k), exported);
+  }
+  return true;
+}
+
+static bool run_job(Context *context, const void *state, Text *output) {
+  const Job *job = state;
+  const char *error = NULL;
+  Machine *machine = machine_new(context, job->unit->targets.items[0]->triple, &error);
+  if (!machine) {
+    report_failure(context, job, error);
+    return false;
+  }
+  const char *source_name = job->unit->source_name ? job->unit->source_name : "tilec";
+  LLVMSetSourceFileName(machine->module, source_name, strlen(source_name));
+  Lines *lines = job->unit->line_tables ? lines_new(machine, source_name) : NULL;
+  bool succeeded = build_kernels(machine, lines, job);
+  lines_finish(lines);
+  if (succeeded && !machine_finish(machine, job->kind, output)) {
+    report_failure(context, job, machine->error);
+    succeeded = false;
+  }
+  machine_free(machine);
+  return succeeded;
+}
+
+bool unit_compile(Context *context, const Unit *unit, OutputKind kind, bool trampolines, Text *output) {
+  Job job = {.unit = unit, .kind = kind, .trampolines = trampolines};
+  find_users_parts(&context->arena, &job);
+  if (!job.users_entries.count && !job.users_target) return run_job(context, &job, output);
+  machine_initialize();
+  Isolation result = isolate(context, run_job, &job, 0, output);
+  if (!result.finished) report_failure(context, &job, result.complaint);
+  return result.succeeded;
+}
+
+bool codegen_emit(Context *context, const Unit *unit, OutputKind kind, Text *output) {
+  return unit_compile(context, unit, kind, false, output);
+}

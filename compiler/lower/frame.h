@@ -1,0 +1,15 @@
+// Where storage of a fixed size lies: on the stack, or at an offset in the frame of the kernel or of
+// the task that a `parallel` becomes.
+#pragma once
+
+#include "ir/ir.h"
+
+enum { FRAME_ALIGNMENT = 64, FRAME_STACK_BYTES = 16 << 10, FRAME_ON_STACK = -1 };
+
+typedef struct FrameLayout {
+  int64_t *offsets;   // by the id of an OP_ALLOCATE that is not zeroed: in bytes, or FRAME_ON_STACK
+  int64_t bytes;      // of the kernel's frame, a multiple of the alignment
+  int64_t task_bytes; // of the largest task's
+} FrameLayout;
+
+FrameLayout frame_layout(Arena *arena, const Function *kernel);

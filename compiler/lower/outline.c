@@ -1,0 +1,277 @@
+// The last pass. Each `parallel` becomes a task over its flattened iterations, and storage that does
+// not belong on the stack becomes an address in a frame. The kernel asks for all of its memory at
+// once, after its checks and before it writes, so a call that lacks memory has done nothing.
+//
+// The kernel's frame holds what frame.c laid out, and then the zeroed storage, whose sizes are known
+// only at run time.
+#include "ir/rewrite.h"
+#include "lower/frame.h"
+#include "lower/passes.h"
+
+#include <inttypes.h>
+
+typedef ARRAY(Op *) OpList;
+
+typedef struct Outliner {
+  Context *context;
+  const Function *kernel;
+  FrameLayout layout;
+  const Op *entry;  // the operation before which the kernel takes its frame, or null if it needs none
+  Op *frame;        // of the function being built; null before the entry
+  Op **task_values; // one table serves every task, so that the time does not grow with their number
+  int task_count;
+} Outliner;
+
+static bool is_zeroed(const Op *op) {
+  return op->code == OP_ALLOCATE && op->as.allocation.zeroed;
+}
+
+static bool is_in_frame(const Outliner *outliner, const Op *op) {
+  return op->code == OP_ALLOCATE && (is_zeroed(op) || outliner->layout.offsets[op->id] != FRAME_ON_STACK);
+}
+
+static bool needs_frame(const Outliner *outliner) {
+  FOR_EACH_NESTED_OP (op, outliner->kernel->body)
+    if (op->code == OP_PARALLEL || is_in_frame(outliner, op)) return true;
+  return false;
+}
+
+// The first operation that may write or that uses the frame.
+static const Op *find_entry(const Outliner *outliner) {
+  FOR_EACH_OP (op, outliner->kernel->body) {
+    if (op_has(op, TRAIT_EFFECT) && op->code != OP_REQUIRE) return op;
+    for (int i = 0; i < op->operand_count; i++)
+      if (is_in_frame(outliner, op->operands[i])) return op;
+  }
+  return NULL;
+}
+
+// Sizes and counts saturate. No memory holds that many bytes and no call finishes that many iterations.
+static Op *build_saturating(Builder *builder, Opcode code, Op *a, Op *b) {
+  Op *overflows = build_binary(builder, code == OP_ADD ? OP_ADD_OVERFLOWS : OP_MUL_OVERFLOWS, a, b);
+  return build_select(builder, overflows, build_i64(builder, INT64_MAX), build_binary(builder, code, a, b));
+}
+
+static Op *build_address(Builder *builder, Op *frame, Op *offset, Type type) {
+  return build_op(builder, OP_BITCAST, type, OPERANDS(build_offset(builder, frame, offset)), PLAIN);
+}
+
+static Op *fixed_address(Rewriter *rewriter, const Op *allocation) {
+  const Outliner *outliner = rewriter->state;
+  Op *offset = build_i64(&rewriter->builder, outliner->layout.offsets[allocation->id]);
+  return build_address(&rewriter->builder, outliner->frame, offset, allocation->type);
+}
+
+// An extent depends on the arguments alone, so it can be computed before its place in the text.
+static Op *rewrite_early(Rewriter *rewriter, Op *op) {
+  if (!rewrite_value(rewriter, op)) {
+    for (int i = 0; i < op->operand_count; i++) rewrite_early(rewriter, op->operands[i]);
+    rewriter->values[op->id] = rewrite_copy(rewriter, op);
+  }
+  return rewrite_value(rewriter, op);
+}
+
+// Where zeroed storage that starts at `offset` ends, aligned.
+static Op *zeroed_end(Rewriter *rewriter, const Op *allocation, Op *offset) {
+  Builder *builder = &rewriter->builder;
+  Op *bytes = build_saturating(builder, OP_MUL, rewrite_early(rewriter, allocation->operands[0]),
+                               build_i64(builder, element_bytes(allocation->type.element)));
+  Op *end = build_saturating(builder, OP_ADD, offset, bytes);
+  end = build_saturating(builder, OP_ADD, end, build_i64(builder, FRAME_ALIGNMENT - 1));
+  return build_binary(builder, OP_AND, end, build_i64(builder, -FRAME_ALIGNMENT));
+}
+
+static void build_clear(Builder *builder, Op *frame, Op *start, Op *end) {
+  Op *offset = build_counted_for(builder, start, end, FRAME_ALIGNMENT);
+  build_write(builder, frame, offset, build_constant(builder, type_vector(&element_u8, FRAME_ALIGNMENT), 0));
+  builder_leave(builder);
+}
+
+// Takes the frame, and gives the outermost block's storage its addresses.
+static void enter_frame(Rewriter *rewriter) {
+  Outliner *outliner = rewriter->state;
+  Builder *builder = &rewriter->builder;
+  OpList offsets = {0}; // of each zeroed allocation
+  Op *fixed_bytes = build_i64(builder, outliner->layout.bytes);
+  Op *bytes = fixed_bytes;
+  FOR_EACH_OP (op, outliner->kernel->body) {
+    if (!is_zeroed(op)) continue;
+    ARRAY_PUSH(&outliner->context->arena, &offsets, bytes);
+    bytes = zeroed_end(rewriter, op, bytes);
+  }
+  outliner->frame = build_op(builder, OP_ENTER, type_pointer(&element_u8),
+                             OPERANDS(bytes, build_i64(builder, outliner->layout.task_bytes)), PLAIN);
+  if (offsets.count) build_clear(builder, outliner->frame, fixed_bytes, bytes);
+
+  int next = 0;
+  FOR_EACH_OP (op, outliner->kernel->body) {
+    if (is_zeroed(op) && next < offsets.count)
+      rewriter->values[op->id] = build_address(builder, outliner->frame, offsets.items[next++], op->type);
+    else if (is_in_frame(outliner, op))
+      rewriter->values[op->id] = fixed_address(rewriter, op);
+  }
+}
+
+// The start, end and step of one of a `parallel`'s ranges.
+typedef struct Range {
+  Op *start, *end, *step;
+} Range;
+
+static Range parallel_range(const Rewriter *rewriter, const Op *parallel, int index) {
+  return (Range){rewrite_operand(rewriter, parallel, 3 * index),
+                 rewrite_operand(rewriter, parallel, (3 * index) + 1),
+                 rewrite_operand(rewriter, parallel, (3 * index) + 2)};
+}
+
+// The distance between the ends may not fit in an i64, but it does in a u64.
+static Op *range_count(Builder *builder, Range range) {
+  Op *zero = build_i64(builder, 0);
+  Op *one = build_i64(builder, 1);
+  Op *gap = build_binary(builder, OP_SUB, build_binary(builder, OP_SUB, range.end, range.start), one);
+  Op *steps = build_binary(builder, OP_DIV, build_convert(builder, gap, &element_u64),
+                           build_convert(builder, range.step, &element_u64));
+  steps = build_binary(builder, OP_MIN, steps, build_integer(builder, steps->type, INT64_MAX - 1));
+  Op *runs = build_binary(builder, OP_AND, build_binary(builder, OP_LT, range.start, range.end),
+                          build_binary(builder, OP_LT, zero, range.step));
+  return build_select(builder, runs,
+                      build_binary(builder, OP_ADD, build_convert(builder, steps, &element_i64), one), zero);
+}
+
+// A task while it is being built.
+typedef struct Task {
+  Rewriter rewriter;
+  const Rewriter *kernel;
+  OpList operands; // of its launch
+  OpList imports;  // the old operations outside the `parallel` that have a value in the task
+} Task;
+
+// The task's own copy of a value of the new kernel.
+static Op *task_capture(Task *task, Op *value) {
+  Builder *builder = &task->rewriter.builder;
+  if (value->code == OP_CONSTANT || value->code == OP_CONSTANT_TILE)
+    return build_op(builder, value->code, value->type, 0, NULL, value->as);
+  if (value->code == OP_BROADCAST)
+    return build_broadcast(builder, task_capture(task, value->operands[0]), value->type);
+  ARRAY_PUSH(&builder->context->arena, &task->operands, value);
+  return build_parameter(builder, value->type, value->name);
+}
+
+static void task_import(Task *task, Op *outer) {
+  if (rewrite_value(&task->rewriter, outer)) return;
+  task->rewriter.values[outer->id] = task_capture(task, rewrite_value(task->kernel, outer));
+  ARRAY_PUSH(&task->rewriter.builder.context->arena, &task->imports, outer);
+}
+
+static void task_import_all(Task *task, const Op *parallel) {
+  const Block *body = parallel->blocks[0];
+  for (int i = 0; i < parallel->operand_count; i++)
+    if (i % 3 != 1) task_import(task, parallel->operands[i]); // counts take the place of the ends
+  FOR_EACH_NESTED_OP (op, body)
+    for (int i = 0; i < op->operand_count; i++)
+      if (op->operands[i]->parent->depth < body->depth) task_import(task, op->operands[i]);
+}
+
+static void bind_variable(Rewriter *rewriter, const Op *parallel, int index, Op *iteration) {
+  Builder *builder = &rewriter->builder;
+  Range range = parallel_range(rewriter, parallel, index);
+  rewriter->values[parallel->blocks[0]->arguments.items[index]->id] =
+      build_binary(builder, OP_ADD, range.start, build_binary(builder, OP_MUL, iteration, range.step));
+}
+
+// A row is one run of the last range. Enters a loop over the rows that [*first, *end) touches, binds
+// the other ranges' variables, and narrows the bounds to that row, so that only a row costs divisions.
+static void enter_rows(Rewriter *rewriter, const Op *parallel, Op *const *counts, Op **first, Op **end) {
+  Builder *builder = &rewriter->builder;
+  int last = parallel->blocks[0]->arguments.count - 1;
+  Op *one = build_i64(builder, 1);
+  Op *last_row = build_binary(builder, OP_DIV, build_binary(builder, OP_SUB, *end, one), counts[last]);
+  Op *row = build_counted_for(builder, build_binary(builder, OP_DIV, *first, counts[last]),
+                              build_binary(builder, OP_ADD, last_row, one), 1);
+  Op *row_start = build_binary(builder, OP_MUL, row, counts[last]);
+  *first =
+      build_binary(builder, OP_MAX, build_binary(builder, OP_SUB, *first, row_start), build_i64(builder, 0));
+  *end = build_binary(builder, OP_MIN, build_binary(builder, OP_SUB, *end, row_start), counts[last]);
+  for (int index = last - 1; index > 0; index--) {
+    bind_variable(rewriter, parallel, index, build_binary(builder, OP_MOD, row, counts[index]));
+    row = build_binary(builder, OP_DIV, row, counts[index]);
+  }
+  bind_variable(rewriter, parallel, 0, row);
+}
+
+// `counts` are the kernel's, and are replaced by the task's.
+static void task_build(Task *task, const Op *parallel, Op **counts) {
+  Rewriter *rewriter = &task->rewriter;
+  Builder *builder = &rewriter->builder;
+  Outliner *outliner = rewriter->state;
+  int ranges = parallel->blocks[0]->arguments.count;
+  Op *kernel_frame = outliner->frame;
+  outliner->frame = build_parameter(builder, type_pointer(&element_u8), "frame");
+  Op *first = build_parameter(builder, type_scalar(&element_i64), "first");
+  Op *end = build_parameter(builder, type_scalar(&element_i64), "end");
+  for (int index = 1; index < ranges; index++) counts[index] = task_capture(task, counts[index]);
+  task_import_all(task, parallel);
+
+  if (ranges > 1) enter_rows(rewriter, parallel, counts, &first, &end);
+  bind_variable(rewriter, parallel, ranges - 1, build_counted_for(builder, first, end, 1));
+  rewrite_block(rewriter, parallel->blocks[0]);
+  function_sweep(&outliner->context->arena, builder->function);
+
+  for (int i = 0; i < task->imports.count; i++) rewriter->values[task->imports.items[i]->id] = NULL;
+  outliner->frame = kernel_frame;
+}
+
+static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
+  Outliner *outliner = rewriter->state;
+  Builder *builder = &rewriter->builder;
+  Arena *arena = &outliner->context->arena;
+  int ranges = parallel->blocks[0]->arguments.count;
+  Op **counts = ARENA_ARRAY(arena, Op *, ranges);
+  Op *total = NULL;
+  for (int index = 0; index < ranges; index++) {
+    counts[index] = range_count(builder, parallel_range(rewriter, parallel, index));
+    total = total ? build_saturating(builder, OP_MUL, total, counts[index]) : counts[index];
+  }
+
+  const char *name = string_format(arena, "%s.task%d", outliner->kernel->name, outliner->task_count++);
+  Function *function = function_new(arena, name, FUNCTION_TASK, LEVEL_LOOP);
+  function->span = parallel->span;
+  Task task = {.rewriter = {builder_at_end(outliner->context, function), outliner->task_values,
+                            rewriter->rule, outliner},
+               .kernel = rewriter};
+  ARRAY_PUSH(arena, &task.operands, outliner->frame);
+  ARRAY_PUSH(arena, &task.operands, total);
+  task_build(&task, parallel, counts);
+  return build_op(builder, OP_LAUNCH, (Type){0}, task.operands.count, task.operands.items,
+                  ATTRIBUTE(callee, function));
+}
+
+static Op *outline_op(Rewriter *rewriter, Op *op) {
+  const Outliner *outliner = rewriter->state;
+  if (op == outliner->entry) enter_frame(rewriter);
+  if (op->code == OP_PARALLEL) return outline_parallel(rewriter, op);
+  if (!is_in_frame(outliner, op)) return rewrite_copy(rewriter, op);
+  // The outermost block's storage gets its address from enter_frame, whether that is past or to come.
+  return op->parent->owner ? fixed_address(rewriter, op) : rewrite_value(rewriter, op);
+}
+
+static void explain_scratch(Text *text, const Outliner *outliner) {
+  text_print(text, "  scratch: %" PRId64 " bytes for the call", outliner->layout.bytes);
+  bool has_zeroed = false;
+  FOR_EACH_OP (op, outliner->kernel->body) has_zeroed |= is_zeroed(op);
+  if (has_zeroed) text_print(text, " beside its `scratch` buffers");
+  if (outliner->task_count)
+    text_print(text, ", and %" PRId64 " for each thread", outliner->layout.task_bytes);
+  text_print(text, "\n");
+}
+
+const Function *pass_outline(Lowering *lowering, const Function *function) {
+  Arena *arena = &lowering->context->arena;
+  Outliner outliner = {.context = lowering->context,
+                       .kernel = function,
+                       .layout = frame_layout(arena, function),
+                       .task_values = ARENA_ARRAY(arena, Op *, function->op_count)};
+  if (needs_frame(&outliner)) outliner.entry = find_entry(&outliner);
+  const Function *result = function_rewrite(lowering->context, function, LEVEL_LOOP, outline_op, &outliner);
+  if (lowering->explanation) explain_scratch(lowering->explanation, &outliner);
+  return result;
+}
