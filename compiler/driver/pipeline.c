@@ -84,3 +84,13 @@ Executable *pipeline_load(Pipeline *pipeline) {
   const Unit *unit = pipeline_lower(pipeline, LEVEL_LOOP);
   return unit ? executable_load(pipeline->context, unit) : NULL;
 }
+
+NameList pipeline_inputs(const Pipeline *pipeline) {
+  Arena *arena = &pipeline->context->arena;
+  NameList paths = {0};
+  for (int i = 0; i < pipeline->program.sources.count; i++)
+    ARRAY_PUSH(arena, &paths, pipeline->program.sources.items[i]->path);
+  for (int i = 0; i < pipeline->options.tables.count; i++)
+    ARRAY_PUSH(arena, &paths, pipeline->options.tables.items[i]->path);
+  return paths;
+}

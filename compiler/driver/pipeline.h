@@ -42,3 +42,6 @@ const Unit *pipeline_lower(Pipeline *pipeline, Level level);
 
 // Lowers `program` and loads it into this process, with its kernels in the same order.
 Executable *pipeline_load(Pipeline *pipeline);
+
+// The paths of all that has been read: the source, its imports and the users' tables.
+NameList pipeline_inputs(const Pipeline *pipeline);

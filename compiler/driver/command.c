@@ -1,0 +1,212 @@
+// Command lines, read the way C compilers read theirs: flags and operands in any order, a value either
+// as the next word or attached (-DX=1, --target=haswell), and `--` before operands that look like flags.
+#include "driver/command.h"
+
+#include "lower/lower.h"
+#include "support/diagnostic.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+  SharedFlags from;
+  Flag flag;
+} shared_flags[] = {
+    {SHARED_TARGETS, {"--target", "A[,B...]", "the processors to compile for (default: native)", false}},
+    {SHARED_SOURCE, {"-D", "NAME=VALUE", "override a setting in every kernel that has it", true}},
+    {SHARED_SOURCE, {"-I", "DIR", "look for imports here too", true}},
+    {SHARED_TABLES, {"--table", "FILE", "add a YAML table of intrinsics or targets", true}},
+    {SHARED_SOURCE, {"--dump-after", "PASS", "print the IR on standard error after a pass, or 'all'", false}},
+    {SHARED_SOURCE, {"--verify-ir", NULL, "check the IR after every pass", false}},
+    {0, {"--help", NULL, "print this text", true}},
+    {0, {"--version", NULL, "print the version", true}},
+};
+
+// The command's own flags and then the shared ones; null past the last.
+static const Flag *command_flag(const Command *command, int index) {
+  for (const Flag *flag = command->flags; flag && flag->name; flag++)
+    if (index-- == 0) return flag;
+  for (int i = 0; i < COUNT_OF(shared_flags); i++)
+    if (shared_flags[i].from <= command->shared && index-- == 0) return &shared_flags[i].flag;
+  return NULL;
+}
+
+void command_print_flags(const Command *command) {
+  const Flag *flag;
+  for (int i = 0; (flag = command_flag(command, i)); i++)
+    printf("  %s %-*s %s\n", flag->name, 20 - (int)strlen(flag->name), flag->value ? flag->value : "",
+           flag->help);
+}
+
+void invocation_usage_error(Invocation *invocation, const char *format, ...) {
+  Text text = {.arena = &invocation->context->arena};
+  va_list arguments;
+  va_start(arguments, format);
+  text_vprint(&text, format, arguments);
+  va_end(arguments);
+  diagnostic_error(invocation->context, (Span){0}, "%s", text_string(&text));
+  invocation->is_misused = true;
+}
+
+static const GivenFlag *invocation_find(const Invocation *invocation, const char *name) {
+  for (int i = 0; i < invocation->flags.count; i++)
+    if (strcmp(invocation->flags.items[i].flag->name, name) == 0) return &invocation->flags.items[i];
+  return NULL;
+}
+
+bool invocation_has(const Invocation *invocation, const char *flag) {
+  return invocation_find(invocation, flag) != NULL;
+}
+
+const char *invocation_value(const Invocation *invocation, const char *flag) {
+  const GivenFlag *given = invocation_find(invocation, flag);
+  return given ? given->value : NULL;
+}
+
+// The flag that `word` spells, with the value that is attached to it, if any.
+static GivenFlag flag_match(const Command *command, const char *word) {
+  const Flag *flag;
+  for (int i = 0; (flag = command_flag(command, i)); i++) {
+    size_t length = strlen(flag->name);
+    if (strncmp(word, flag->name, length) != 0) continue;
+    const char *rest = word + length;
+    if (!*rest) return (GivenFlag){flag, NULL};
+    if (flag->value && flag->name[1] != '-') return (GivenFlag){flag, rest};
+    if (flag->value && *rest == '=') return (GivenFlag){flag, rest + 1};
+  }
+  return (GivenFlag){0};
+}
+
+static void flag_report_unknown(Invocation *invocation, const char *word) {
+  NameList names = {0};
+  const Flag *flag;
+  for (int i = 0; (flag = command_flag(invocation->command, i)); i++)
+    ARRAY_PUSH(&invocation->context->arena, &names, flag->name);
+  invocation_usage_error(invocation, "unknown option '%s'%s", word,
+                         diagnostic_suggestion(invocation->context, word, names.items, names.count));
+}
+
+static bool is_assignment(const char *text) {
+  const char *equals = strchr(text, '=');
+  return equals && equals != text && equals[1];
+}
+
+static void flag_add(Invocation *invocation, GivenFlag given) {
+  const Flag *flag = given.flag;
+  if (flag->value && (!given.value || !*given.value))
+    invocation_usage_error(invocation, "'%s' needs a value: %s %s", flag->name, flag->name, flag->value);
+  else if (flag->value && !flag->repeats && invocation_has(invocation, flag->name))
+    invocation_usage_error(invocation, "'%s' is given twice", flag->name);
+  else if (flag->value && strcmp(flag->value, "NAME=VALUE") == 0 && !is_assignment(given.value))
+    invocation_usage_error(invocation, "'%s' takes NAME=VALUE, not '%s'", flag->name, given.value);
+  else
+    ARRAY_PUSH(&invocation->context->arena, &invocation->flags, given);
+}
+
+static void operands_check(Invocation *invocation) {
+  const Command *command = invocation->command;
+  const NameList *operands = &invocation->operands;
+  if (operands->count > command->max_operands) {
+    invocation_usage_error(invocation, "unexpected argument '%s'", operands->items[command->max_operands]);
+    return;
+  }
+  if (command->shared != SHARED_SOURCE) return;
+  if (!operands->count) invocation_usage_error(invocation, "no input file");
+  for (int i = 1; i < operands->count; i++)
+    if (!is_assignment(operands->items[i]))
+      invocation_usage_error(invocation, "expected NAME=VALUE, not '%s'", operands->items[i]);
+}
+
+bool invocation_parse(Invocation *invocation, int count, char *const *arguments) {
+  bool flags_ended = false;
+  for (int i = 0; i < count && !invocation->is_misused; i++) {
+    const char *word = arguments[i];
+    if (flags_ended || word[0] != '-') {
+      ARRAY_PUSH(&invocation->context->arena, &invocation->operands, word);
+    } else if (strcmp(word, "--") == 0) {
+      flags_ended = true;
+    } else {
+      GivenFlag given = flag_match(invocation->command, strcmp(word, "-h") == 0 ? "--help" : word);
+      if (given.flag && given.flag->value && !given.value && i + 1 < count) given.value = arguments[++i];
+      if (given.flag)
+        flag_add(invocation, given);
+      else
+        flag_report_unknown(invocation, word);
+    }
+  }
+  if (invocation->is_misused) return false;
+  if (invocation_has(invocation, "--help") || invocation_has(invocation, "--version")) return true;
+
+  operands_check(invocation);
+  const char *pass = invocation_value(invocation, "--dump-after");
+  if (pass && strcmp(pass, "all") != 0 && !lower_has_pass(pass))
+    invocation_usage_error(invocation, "there is no pass called '%s'", pass);
+  return !invocation->is_misused;
+}
+
+// As in C compilers, the last definition of a name counts.
+static void define_add(Context *context, SemaOptions *options, const char *assignment) {
+  size_t length = strcspn(assignment, "=");
+  Define define = {name_intern(context, assignment, length), assignment + length + 1};
+  for (int i = 0; i < options->defines.count; i++) {
+    if (options->defines.items[i].name != define.name) continue;
+    options->defines.items[i] = define;
+    return;
+  }
+  ARRAY_PUSH(&context->arena, &options->defines, define);
+}
+
+static bool options_read(const Invocation *invocation, PipelineOptions *options) {
+  Context *context = invocation->context;
+  *options = (PipelineOptions){.targets = invocation_value(invocation, "--target"),
+                               .verify = invocation_has(invocation, "--verify-ir"),
+                               .dump_after = invocation_value(invocation, "--dump-after"),
+                               .dump = &context->messages};
+  bool ok = true;
+  for (int i = 0; i < invocation->flags.count; i++) {
+    const char *name = invocation->flags.items[i].flag->name, *value = invocation->flags.items[i].value;
+    if (strcmp(name, "-D") == 0) define_add(context, &options->sema, value);
+    if (strcmp(name, "-I") == 0) ARRAY_PUSH(&context->arena, &options->sema.import_directories, value);
+    if (strcmp(name, "--table") == 0) {
+      const Source *table = source_read(context, value, (Span){0});
+      ARRAY_PUSH(&context->arena, &options->tables, table);
+      ok &= table != NULL;
+    }
+  }
+  return ok;
+}
+
+Pipeline *invocation_pipeline(Invocation *invocation) {
+  Context *context = invocation->context;
+  PipelineOptions options;
+  Pipeline *pipeline = options_read(invocation, &options) ? pipeline_new(context, &options) : NULL;
+  if (invocation->command->shared != SHARED_SOURCE) return pipeline;
+
+  const Source *source = source_read(context, invocation->operands.items[0], (Span){0});
+  if (!source) return NULL;
+  if (pipeline) return pipeline_check(pipeline, source) ? pipeline : NULL;
+  // The source's own errors do not depend on those of the tables.
+  sema_check(context, source, &options.sema);
+  return NULL;
+}
+
+bool program_keep_kernel(Context *context, Program *program, const char *name) {
+  Text names = {.arena = &context->arena};
+  for (int i = 0; i < program->kernels.count; i++) {
+    const Function *kernel = program->kernels.items[i];
+    if (strcmp(kernel->name, name) == 0) {
+      program->kernels = (FunctionList){0};
+      ARRAY_PUSH(&context->arena, &program->kernels, kernel);
+      return true;
+    }
+    text_print(&names, "%s%s", i ? ", " : "; the file has ", kernel->name);
+  }
+  diagnostic_error(context, (Span){0}, "there is no kernel called '%s'%s", name, text_string(&names));
+  return false;
+}
+
+void messages_flush(Context *context) {
+  fflush(stdout);
+  fputs(text_string(&context->messages), stderr);
+  context->messages = (Text){.arena = &context->arena};
+}

@@ -1,0 +1,68 @@
+// A subcommand is one file that defines a Command, and one row of the table in main.c. Parsing, --help
+// and the exit status all follow from that description.
+#pragma once
+
+#include "driver/pipeline.h"
+
+enum { EXIT_INPUT = 1, EXIT_USAGE = 2 };
+
+typedef struct Flag {
+  const char *name;  // with its dashes
+  const char *value; // what the help calls its value; null if it takes none
+  const char *help;
+  bool repeats;
+} Flag;
+
+typedef struct Invocation Invocation;
+
+// Which of the flags that commands share this one takes. Each includes those before it.
+typedef enum {
+  SHARED_TABLES = 1, // --table
+  SHARED_TARGETS,    // --target
+  SHARED_SOURCE,     // -D, -I, --dump-after and --verify-ir; the first operand is a .tile file
+} SharedFlags;
+
+typedef struct Command {
+  const char *name;     // null for compiling, which needs no word
+  const char *operands; // for the help
+  const char *summary;
+  int max_operands;
+  SharedFlags shared;
+  const Flag *flags; // its own, up to one with no name; may be null
+  // Prints results on standard output and leaves diagnostics in the context. False if it failed.
+  bool (*run)(Invocation *invocation);
+} Command;
+
+typedef struct GivenFlag {
+  const Flag *flag;
+  const char *value;
+} GivenFlag;
+
+struct Invocation {
+  Context *context;
+  const Command *command;
+  ARRAY(GivenFlag) flags;
+  NameList operands;
+  bool is_misused; // the command line is at fault, not the input
+};
+
+extern const Command command_compile, command_run, command_check;
+
+// Reads what follows the command's name. False after a usage error.
+bool invocation_parse(Invocation *invocation, int count, char *const *arguments);
+void invocation_usage_error(Invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
+
+bool invocation_has(const Invocation *invocation, const char *flag);
+const char *invocation_value(const Invocation *invocation, const char *flag); // null if it was not given
+
+// A pipeline set up by the shared flags. With SHARED_SOURCE it has also checked the source.
+// Null after diagnostics.
+Pipeline *invocation_pipeline(Invocation *invocation);
+
+// Leaves in the program only the kernel of this name. False after a diagnostic.
+bool program_keep_kernel(Context *context, Program *program, const char *name);
+
+// Prints the diagnostics so far and forgets them, to keep them in order with a command's own output.
+void messages_flush(Context *context);
+
+void command_print_flags(const Command *command);

@@ -1,0 +1,51 @@
+// Reading and writing go by descriptor, because pipes and devices have no size to ask for.
+#include "driver/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool close_after_failure(int descriptor) {
+  int cause = errno;
+  close(descriptor);
+  errno = cause;
+  return false;
+}
+
+bool file_read(const char *path, Text *contents) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  char chunk[1 << 16];
+  for (ssize_t count; (count = read(descriptor, chunk, sizeof chunk)) != 0;) {
+    if (count < 0 && errno != EINTR) return close_after_failure(descriptor);
+    if (count > 0) text_append(contents, chunk, (size_t)count);
+  }
+  close(descriptor);
+  return true;
+}
+
+bool file_write_and_close(int descriptor, const Text *contents) {
+  for (size_t done = 0; done < contents->length;) {
+    ssize_t count = write(descriptor, contents->bytes + done, contents->length - done);
+    if (count < 0 && errno != EINTR) return close_after_failure(descriptor);
+    if (count > 0) done += (size_t)count;
+  }
+  return close(descriptor) == 0;
+}
+
+const char *path_base(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
+const char *path_directory(Arena *arena, const char *path) {
+  int length = (int)(path_base(path) - path);
+  return length ? string_format(arena, "%.*s", length, path) : "./";
+}
+
+const char *path_with_extension(Arena *arena, const char *path, const char *extension) {
+  const char *base = path_base(path), *dot = strrchr(base, '.');
+  size_t length = dot && dot != base ? (size_t)(dot - path) : strlen(path);
+  return string_format(arena, "%.*s%s", (int)length, path, extension);
+}
