@@ -112,9 +112,14 @@ static void operands_check(Invocation *invocation) {
   }
   if (command->shared != SHARED_SOURCE) return;
   if (!operands->count) invocation_usage_error(invocation, "no input file");
-  for (int i = 1; i < operands->count; i++)
-    if (!is_assignment(operands->items[i]))
-      invocation_usage_error(invocation, "expected NAME=VALUE, not '%s'", operands->items[i]);
+  for (int i = 1; i < operands->count; i++) {
+    const char *operand = operands->items[i];
+    if (!is_assignment(operand)) invocation_usage_error(invocation, "expected NAME=VALUE, not '%s'", operand);
+    int length = (int)strcspn(operand, "=");
+    for (int j = 1; j < i && !invocation->is_misused; j++)
+      if (strncmp(operands->items[j], operand, length + 1) == 0)
+        invocation_usage_error(invocation, "'%.*s' is given twice", length, operand);
+  }
 }
 
 bool invocation_parse(Invocation *invocation, int count, char *const *arguments) {
@@ -144,10 +149,14 @@ bool invocation_parse(Invocation *invocation, int count, char *const *arguments)
   return !invocation->is_misused;
 }
 
+Define assignment_split(Context *context, const char *assignment) {
+  size_t length = strcspn(assignment, "=");
+  return (Define){name_intern(context, assignment, length), assignment + length + 1};
+}
+
 // As in C compilers, the last definition of a name counts.
 static void define_add(Context *context, SemaOptions *options, const char *assignment) {
-  size_t length = strcspn(assignment, "=");
-  Define define = {name_intern(context, assignment, length), assignment + length + 1};
+  Define define = assignment_split(context, assignment);
   for (int i = 0; i < options->defines.count; i++) {
     if (options->defines.items[i].name != define.name) continue;
     options->defines.items[i] = define;
@@ -202,6 +211,13 @@ bool program_keep_kernel(Context *context, Program *program, const char *name) {
     text_print(&names, "%s%s", i ? ", " : "; the file has ", kernel->name);
   }
   diagnostic_error(context, (Span){0}, "there is no kernel called '%s'%s", name, text_string(&names));
+  return false;
+}
+
+bool program_select(Pipeline *pipeline, const char *name) {
+  if (name) return program_keep_kernel(pipeline->context, &pipeline->program, name);
+  if (pipeline->program.kernels.count) return true;
+  diagnostic_error(pipeline->context, (Span){0}, "'%s' has no kernels", pipeline->source->path);
   return false;
 }
 

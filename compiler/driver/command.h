@@ -62,7 +62,13 @@ Pipeline *invocation_pipeline(Invocation *invocation);
 // Leaves in the program only the kernel of this name. False after a diagnostic.
 bool program_keep_kernel(Context *context, Program *program, const char *name);
 
+// The same, except that with no name it keeps them all, and there must be some.
+bool program_select(Pipeline *pipeline, const char *name);
+
 // Prints the diagnostics so far and forgets them, to keep them in order with a command's own output.
 void messages_flush(Context *context);
 
 void command_print_flags(const Command *command);
+
+// The two sides of NAME=VALUE. The name is interned.
+Define assignment_split(Context *context, const char *assignment);

@@ -1,9 +1,10 @@
-// Reading and writing go by descriptor, because pipes and devices have no size to ask for.
+// Reading and writing go on until they are done, so that they work on pipes and devices too.
 #include "driver/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool close_after_failure(int descriptor) {
@@ -16,6 +17,12 @@ static bool close_after_failure(int descriptor) {
 bool file_read(const char *path, Text *contents) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return false;
+  // Text that grows leaves its earlier copies in the arena, which matters for a large array.
+  struct stat status;
+  if (!contents->bytes && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
+    contents->capacity = (size_t)status.st_size + 1;
+    contents->bytes = arena_allocate(contents->arena, contents->capacity);
+  }
   char chunk[1 << 16];
   for (ssize_t count; (count = read(descriptor, chunk, sizeof chunk)) != 0;) {
     if (count < 0 && errno != EINTR) return close_after_failure(descriptor);

@@ -82,7 +82,11 @@ const Unit *pipeline_lower(Pipeline *pipeline, Level level) {
 
 Executable *pipeline_load(Pipeline *pipeline) {
   const Unit *unit = pipeline_lower(pipeline, LEVEL_LOOP);
-  return unit ? executable_load(pipeline->context, unit) : NULL;
+  if (!unit) return NULL;
+  // Under its own name, a kernel such as `memset` would stand in for the C library's function.
+  Unit renamed = *unit;
+  renamed.prefix = "kernel_";
+  return executable_load(pipeline->context, arena_copy(&pipeline->context->arena, &renamed, sizeof renamed));
 }
 
 NameList pipeline_inputs(const Pipeline *pipeline) {

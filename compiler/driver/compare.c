@@ -1,0 +1,88 @@
+// Integers must be equal. Floats may differ, because sums may be reordered, a multiply and an add may fuse,
+// and math functions are good to 4 ULP. With u the unit roundoff, reordering a sum of n terms moves it by
+// about n u times the size of its partial sums. The largest extent stands for n, and the size is taken as
+// the largest of the value, the buffer's root mean square and 1, the bound on the inputs: a sum that
+// cancels is no more accurate than its neighbours. A kernel that rounds to a 16-bit float can turn any such
+// difference into one unit of that type.
+#include "driver/compare.h"
+
+#include "ir/scalar.h"
+#include "support/integers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { CHAIN_ROUNDOFFS = 64 }; // room for several math functions in a row
+
+static double relative_tolerance(const Call *call) {
+  double arithmetic = 0, storage = 0;
+  FOR_EACH_NESTED_OP (op, call->kernel->body) {
+    const Element *element = op->code == OP_GEMM ? op->operands[2]->type.element : op->type.element;
+    bool rounds = op->code == OP_GEMM || op->code == OP_REDUCE || op->code == OP_CUMSUM ||
+                  op_has(op, TRAIT_ELEMENTWISE);
+    if (!rounds || !element_is_float(element)) continue;
+    if (element->bits > 16) arithmetic = fmax(arithmetic, ldexp(1, -element->precision));
+    if (element->bits == 16 && op->code == OP_CONVERT) storage = fmax(storage, ldexp(2, -element->precision));
+  }
+  int64_t longest = 0;
+  for (int i = 0; i < call->count; i++)
+    for (int axis = 0; call->buffers[i] && axis < call->shapes[i].rank; axis++)
+      longest = int_max(longest, call->shapes[i].extents[axis]);
+  // With nothing to reorder, even the conversions must agree.
+  return arithmetic ? (CHAIN_ROUNDOFFS + (double)longest) * arithmetic + storage : 0;
+}
+
+static double root_mean_square(const Element *element, const void *data, int64_t count) {
+  double norm = 0;
+  for (int64_t i = 0; i < count; i++) {
+    double value = scalar_to_double(element, element_load(element, data, i));
+    if (isfinite(value)) norm = hypot(norm, value / sqrt((double)count));
+  }
+  return norm;
+}
+
+static const char *position_describe(Arena *arena, const char *name, const BufferShape *shape,
+                                     int64_t offset) {
+  int64_t position = 0, count = shape_count(shape);
+  while (position < count && shape_offset(shape, position) != offset) position++;
+  if (position == count) return string_format(arena, "the gap at offset %" PRId64 " of %s", offset, name);
+  const char *subscripts = "]";
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    subscripts = string_format(arena, "%s%" PRId64 "%s", axis ? ", " : "[", position % shape->extents[axis],
+                               subscripts);
+    position /= shape->extents[axis];
+  }
+  return string_format(arena, "%s%s", name, subscripts);
+}
+
+static bool floats_agree(double got, double wanted, double tolerance, double scale) {
+  if (!isfinite(got) || !isfinite(wanted)) return got == wanted || (isnan(got) && isnan(wanted));
+  return fabs(got - wanted) <= tolerance * fmax(fabs(wanted), scale);
+}
+
+const char *buffer_compare(const Call *call, int parameter, const void *compiled, const void *interpreted) {
+  Arena *arena = &call->context->arena;
+  const Parameter *declared = &call->kernel->parameters[parameter];
+  const Element *element = declared->element;
+  const BufferShape *shape = &call->shapes[parameter];
+  bool is_float = element_is_float(element);
+  double tolerance = is_float ? relative_tolerance(call) : 0;
+  double scale = is_float ? fmax(1, root_mean_square(element, interpreted, shape->span)) : 0;
+
+  const char *first = NULL;
+  int64_t differing = 0;
+  for (int64_t i = 0; i < shape->span; i++) {
+    uint64_t got = element_load(element, compiled, i), wanted = element_load(element, interpreted, i);
+    if (got == wanted) continue;
+    if (is_float &&
+        floats_agree(scalar_to_double(element, got), scalar_to_double(element, wanted), tolerance, scale))
+      continue;
+    if (differing++) continue;
+    first = string_format(arena, "%s is %s compiled and %s interpreted",
+                          position_describe(arena, declared->name, shape, i),
+                          element_describe(arena, element, got), element_describe(arena, element, wanted));
+  }
+  if (!first) return NULL;
+  return string_format(arena, "%s (a mismatch in %" PRId64 " of %" PRId64 " elements)", first, differing,
+                       shape->span);
+}
