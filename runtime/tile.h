@@ -19,6 +19,9 @@
 extern "C" {
 #endif
 
+/* Generated headers define this too, so that they compile alone. */
+#ifndef TILE_STATUS_DEFINED
+#define TILE_STATUS_DEFINED
 typedef enum tile_status {
   TILE_OK = 0,
   TILE_ERR_ARGUMENT = 1,   /* a negative or overflowing size, or a null pointer to a buffer with elements */
@@ -27,6 +30,7 @@ typedef enum tile_status {
   TILE_ERR_REQUIRE = 4,    /* a `require` in the kernel does not hold */
   TILE_ERR_UNSUPPORTED = 5 /* a valid request that is not implemented */
 } tile_status;
+#endif
 
 /* Why this thread's latest failed call failed, or "". The text lasts until the thread's next failure. */
 const char *tile_last_error(void);

@@ -7,10 +7,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
-const char c_runtime_functions[] = "tile_last_error tile_set_threads tile_set_executor tile_set_allocator";
+const char c_runtime_functions[] =
+    "tile_last_error tile_set_threads tile_get_threads tile_set_executor tile_set_allocator";
 
 // Words may be patterns, as in the shell.
-static const char runtime_names[] = "tile_rt_* tile_status tile_executor tile_allocator TILE_*";
+static const char runtime_names[] = "tile_rt_* tile_status tile_job tile_executor tile_allocator TILE_*";
 
 static const char keywords[] =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t "
@@ -45,7 +46,8 @@ static const char math_functions[] =
     "j0 j1 jn scalb signbit significand y0 y1 yn";
 
 static const char library_functions[] =
-    "_* INT*_C UINT*_C assert offsetof va_arg va_copy va_end va_start setjmp longjmp signal raise setlocale "
+    "_* INT*_C UINT*_C assert offsetof unreachable va_arg va_copy va_end va_start setjmp longjmp signal "
+    "raise setlocale "
     "localeconv fpclassify isfinite isnormal isgreater isgreaterequal isless islessequal islessgreater "
     "isunordered feclearexcept fegetenv fegetexceptflag fegetround feholdexcept feraiseexcept fesetenv "
     "fesetexceptflag fesetround fetestexcept feupdateenv isalnum isalpha isascii isblank iscntrl isdigit "

@@ -199,25 +199,21 @@ Pipeline *invocation_pipeline(Invocation *invocation) {
   return NULL;
 }
 
-bool program_keep_kernel(Context *context, Program *program, const char *name) {
+bool program_select(Pipeline *pipeline, const char *name) {
+  Context *context = pipeline->context;
+  FunctionList *kernels = &pipeline->program.kernels;
+  if (!kernels->count) diagnostic_error(context, (Span){0}, "'%s' has no kernels", pipeline->source->path);
+  if (!kernels->count || !name) return kernels->count > 0;
+
   Text names = {.arena = &context->arena};
-  for (int i = 0; i < program->kernels.count; i++) {
-    const Function *kernel = program->kernels.items[i];
-    if (strcmp(kernel->name, name) == 0) {
-      program->kernels = (FunctionList){0};
-      ARRAY_PUSH(&context->arena, &program->kernels, kernel);
+  for (int i = 0; i < kernels->count; i++) {
+    if (strcmp(kernels->items[i]->name, name) == 0) {
+      *kernels = (FunctionList){.items = &kernels->items[i], .count = 1};
       return true;
     }
-    text_print(&names, "%s%s", i ? ", " : "; the file has ", kernel->name);
+    text_print(&names, "%s%s", i ? ", " : "", kernels->items[i]->name);
   }
-  diagnostic_error(context, (Span){0}, "there is no kernel called '%s'%s", name, text_string(&names));
-  return false;
-}
-
-bool program_select(Pipeline *pipeline, const char *name) {
-  if (name) return program_keep_kernel(pipeline->context, &pipeline->program, name);
-  if (pipeline->program.kernels.count) return true;
-  diagnostic_error(pipeline->context, (Span){0}, "'%s' has no kernels", pipeline->source->path);
+  diagnostic_error(context, (Span){0}, "there is no kernel called '%s'; the file has %s", name, names.bytes);
   return false;
 }
 

@@ -59,10 +59,7 @@ const char *invocation_value(const Invocation *invocation, const char *flag); //
 // Null after diagnostics.
 Pipeline *invocation_pipeline(Invocation *invocation);
 
-// Leaves in the program only the kernel of this name. False after a diagnostic.
-bool program_keep_kernel(Context *context, Program *program, const char *name);
-
-// The same, except that with no name it keeps them all, and there must be some.
+// Leaves in the program the kernel of this name, or with no name all. False, after a diagnostic, if none.
 bool program_select(Pipeline *pipeline, const char *name);
 
 // Prints the diagnostics so far and forgets them, to keep them in order with a command's own output.
