@@ -14,6 +14,7 @@ targets:
     extends: x86-64
     cpu: x86-64-v2
     features: [cx16, sahf, popcnt, crc32, sse4.2]
+    rounds_floats: true
 
   - name: x86-64-v3
     extends: x86-64-v2
@@ -22,6 +23,7 @@ targets:
     vector_bytes: 32
     masked_bytes: 4
     converts_f16: true
+    has_fma: true
 
   - name: x86-64-v4
     extends: x86-64-v3
@@ -67,6 +69,8 @@ targets:
     vector_bytes: 16
     vector_registers: 32
     converts_f16: true
+    rounds_floats: true
+    has_fma: true
     l1_bytes: 32768
     l2_bytes: 524288
 

@@ -49,6 +49,8 @@ static void row_read_sizes(Context *context, const Node *node, Target *row) {
   row->l1_bytes = field_integer(context, node_find(node, "l1_bytes"), 1 << 10, 1 << 30, row->l1_bytes);
   row->l2_bytes = field_integer(context, node_find(node, "l2_bytes"), 1 << 10, 1 << 30, row->l2_bytes);
   row->converts_f16 = field_bool(context, node_find(node, "converts_f16"), row->converts_f16);
+  row->rounds_floats = field_bool(context, node_find(node, "rounds_floats"), row->rounds_floats);
+  row->has_fma = field_bool(context, node_find(node, "has_fma"), row->has_fma);
 }
 
 static void row_read_triple(Context *context, const Node *node, Target *row) {
@@ -78,9 +80,20 @@ static void row_load(Loader *loader, const Node *node) {
   Tables *tables = loader->tables;
   bool is_new = !node_find(node, "extends");
   const Key keys[] = {
-      {"name", true},       {"extends", false},       {"triple", is_new},           {"cpu", is_new},
-      {"features", false},  {"vector_bytes", is_new}, {"vector_registers", is_new}, {"l1_bytes", is_new},
-      {"l2_bytes", is_new}, {"masked_bytes", false},  {"converts_f16", false},      {0},
+      {"name", true},
+      {"extends", false},
+      {"triple", is_new},
+      {"cpu", is_new},
+      {"features", false},
+      {"vector_bytes", is_new},
+      {"vector_registers", is_new},
+      {"l1_bytes", is_new},
+      {"l2_bytes", is_new},
+      {"masked_bytes", false},
+      {"converts_f16", false},
+      {"rounds_floats", false},
+      {"has_fma", false},
+      {0},
   };
   int errors = context->error_count;
   if (!field_record(context, node, "a target", keys)) return;
