@@ -79,6 +79,10 @@ bool range_converts_exactly(const Element *from, Range range, const Element *to)
   return element_is_float(from) ? element_holds(to, from) : range_contains(range_of_element(to), range);
 }
 
+bool range_stays_congruent(const Element *from, Range ideal, const Element *to) {
+  return to->bits <= from->bits || range_contains(range_of_element(from), ideal);
+}
+
 // What an operation gives when nothing is known: it fits no element, so the type's range is used.
 static Range range_unknown(void) {
   return (Range){-bound_limit, bound_limit};

@@ -22,5 +22,9 @@ const char *range_name(Arena *arena, Range range); // of one that fits an elemen
 // Whether every value of `from` keeps its value in `to`. `range` bounds them, unless they are floats.
 bool range_converts_exactly(const Element *from, Range range, const Element *to);
 
+// Whether an integer that equals something in `ideal` modulo the width of `from` still does so modulo the
+// width of `to`. Narrowing always keeps that; widening does if nothing has wrapped yet.
+bool range_stays_congruent(const Element *from, Range ideal, const Element *to);
+
 // By the id of an operation. Only those of integers and bools mean anything.
 const Range *function_ranges(Arena *arena, const Function *function);

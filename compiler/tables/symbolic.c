@@ -117,9 +117,8 @@ static Symbol symbol_multiply(Run *run, const Op *op, const Element *element, Sy
 // Whether a symbol still stands for its term after a conversion.
 static bool term_survives(const Term *term, const Element *from, const Element *to) {
   if (element_is_float(from)) return from == to || (term->kind == TERM_INPUT && element_holds(to, from));
-  if (element_is_integer(to) && to->bits <= from->bits) return true;
-  if (!range_contains(range_of_element(from), term->range)) return false;
-  return element_is_integer(to) || range_converts_exactly(from, term->range, to);
+  if (element_is_integer(to)) return range_stays_congruent(from, term->range, to);
+  return range_contains(range_of_element(from), term->range) && range_converts_exactly(from, term->range, to);
 }
 
 static Symbol symbol_convert(Run *run, const Op *op, const Element *from, const Element *to, Symbol symbol) {
