@@ -43,3 +43,8 @@ int op_same_axis(const Op *op, int axis) {
   int source = op_source_axis(op, axis);
   return source >= 0 && op->operands[0]->type.extents[source] != op->type.extents[axis] ? AXIS_MIXED : source;
 }
+
+bool op_needs_dense_operand(const Op *op) {
+  return op->code == OP_REPACK ||
+         (op->code == OP_RESHAPE && op_source_axis(op, type_last_long_axis(op->type)) == AXIS_MIXED);
+}

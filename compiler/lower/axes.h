@@ -18,5 +18,8 @@ int op_source_axis(const Op *op, int axis);
 // The same, but only if the two axes are alike, position for position; otherwise negative.
 int op_same_axis(const Op *op, int axis);
 
+// Whether it can only be followed quickly by reading its operand's bytes in row-major order.
+bool op_needs_dense_operand(const Op *op);
+
 int type_last_long_axis(Type type);             // the last whose extent is not 1, or AXIS_UNIFORM
 int64_t type_dense_stride(Type type, int axis); // in a row-major layout

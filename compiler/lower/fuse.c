@@ -39,12 +39,6 @@ static bool needs_memory(const Op *op) {
          (op->code == OP_LOAD && op->as.distribution);
 }
 
-// Such an operation reads its operand's bytes in row-major order.
-static bool needs_dense_operand(const Op *op) {
-  return op->code == OP_REPACK ||
-         (op->code == OP_RESHAPE && op_source_axis(op, type_last_long_axis(op->type)) == AXIS_MIXED);
-}
-
 static int own_cost(const Op *op) {
   if (op->code == OP_MATH || op->code == OP_DIV || op->code == OP_MOD || op->code == OP_SQRT) return COSTLY;
   return op_has(op, TRAIT_ELEMENTWISE) && op->code != OP_CONVERT && op->code != OP_BITCAST;
@@ -57,7 +51,7 @@ static void measure(Fuser *fuser, const Op *op) {
   for (int i = 0; i < op->operand_count; i++) {
     Tile *operand = &fuser->tiles[op->operands[i]->id];
     if (!is_recipe(op->operands[i])) continue;
-    operand->is_stored |= needs_dense_operand(op);
+    operand->is_stored |= op_needs_dense_operand(op);
     if (operand->is_stored) continue;
     tile->size += operand->size;
     // An operand that is likely to be stored for its own sake costs its users nothing.

@@ -1,0 +1,155 @@
+// Turns positions in a region into an address and a mask.
+#include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/bounds.h"
+#include "lower/vectorize/site.h"
+
+// The conditions of one access, as they are collected.
+typedef struct Guard {
+  Op *uniform;
+  Op *lanes;
+  bool varies;
+} Guard;
+
+static Guard guard_new(Site *site, int rank, const Index *position) {
+  Builder *builder = site->emitter->builder;
+  Guard guard = {build_bool(builder, true), build_bool(builder, true), false};
+  for (int axis = 0; axis < rank; axis++) guard.varies |= !index_is_uniform(position[axis]);
+  return guard;
+}
+
+static void guard_require(Site *site, Guard *guard, Index index, Range range) {
+  Builder *builder = site->emitter->builder;
+  Op *position = index_value(site, index);
+  Op **condition = index_is_uniform(index) ? &guard->uniform : &guard->lanes;
+  *condition =
+      both(builder, *condition,
+           both(builder, is_at_most(builder, range.lo, position), is_below(builder, position, range.hi)));
+}
+
+// The lanes before `end`. Clamping it first lets the comparison use narrow lanes.
+static Op *lanes_before(Site *site, Op *end) {
+  Builder *builder = site->emitter->builder;
+  end = lesser(builder, greater(builder, end, build_i64(builder, 0)), build_i64(builder, site->width));
+  const Element *element =
+      site->width > site->emitter->lowering->target->vector_bytes / 4 ? &element_i16 : &element_i32;
+  return is_below(builder, lane_numbers(site, element), build_convert(builder, end, element));
+}
+
+// For a position that comes straight from the statement's loops, and so is small and not negative.
+static void guard_require_own(Site *site, Guard *guard, Index index, Range range, int64_t extent) {
+  Builder *builder = site->emitter->builder;
+  if (range_is_whole(range, extent) && !site->overhangs) return;
+  if (!index.step || !op_equals(index.step, 1)) {
+    guard_require(site, guard, index, range);
+    return;
+  }
+  Range lanes = {difference(builder, range.lo, index.base), difference(builder, range.hi, index.base)};
+  if (site->checks == CHECKS_PROBED) {
+    site->interior =
+        (Range){greater(builder, site->interior.lo, lanes.lo), lesser(builder, site->interior.hi, lanes.hi)};
+  } else if (site->checks == CHECKS_KEPT) {
+    guard->lanes = both(builder, guard->lanes, lanes_before(site, lanes.hi));
+    if (!op_equals(range.lo, 0))
+      guard->lanes = both(builder, guard->lanes, build_unary(builder, OP_NOT, lanes_before(site, lanes.lo)));
+  }
+}
+
+// An access without lanes is made once for a row, outside its loop, so it always keeps its checks.
+static Access guard_finish(Site *site, Guard guard, Op *pointer, Index offset) {
+  Builder *builder = site->emitter->builder;
+  if (guard.varies && site->checks == CHECKS_PROBED)
+    site->is_interior = both(builder, site->is_interior, guard.uniform);
+  Op *mask =
+      guard.varies && site->checks != CHECKS_KEPT ? guard.lanes : both(builder, guard.uniform, guard.lanes);
+  Access access = {pointer, offset.base, op_equals(mask, 1) ? NULL : mask,
+                   type_scalar(pointer->type.element)};
+  if (!guard.varies) return access;
+  access.type = type_vector(pointer->type.element, site->width);
+  if (access.mask) access.mask = site_widen(site, access.mask);
+  if (!offset.step || !op_equals(offset.step, 1)) access.offset = site_widen(site, index_value(site, offset));
+  return access;
+}
+
+static Access access_at(Site *site, const Op *region, const Index *position, bool is_own);
+
+// Where a gather's own position is outside, it finds -1, which is outside everything.
+static Index gathered_index(Site *site, const Op *positions, const Index *position, bool is_own) {
+  Builder *builder = site->emitter->builder;
+  Access access = access_at(site, positions, position, is_own);
+  Op *found = build_convert(
+      builder, access_read(site, access, build_constant(builder, type_scalar(positions->type.element), 0)),
+      &element_i64);
+  return index_of_value(access.mask ? build_select(builder, access.mask, found, build_i64(builder, -1))
+                                    : found);
+}
+
+static void position_in_parent(Site *site, Guard *guard, const Op *view, Index *position, bool is_own) {
+  Emitter *emitter = site->emitter;
+  Index parent[MAX_RANK] = {0};
+  const Index *own = position;
+  for (int axis = 0; axis < view->operands[0]->type.rank; axis++) {
+    Subscript subscript = view_subscript(view, axis);
+    if (subscript.kind == SUBSCRIPT_GATHER) {
+      parent[axis] = gathered_index(site, subscript.start, own, is_own);
+      guard_require(site, guard, parent[axis], region_bounds(emitter, view->operands[0]).box.axes[axis]);
+      own += subscript.start->type.rank;
+    } else {
+      parent[axis] = index_uniform(emit_scalar(emitter, subscript.start));
+      if (subscript.kind == SUBSCRIPT_WINDOW)
+        parent[axis] =
+            index_sum(site, parent[axis], index_scaled(site, *own++, emit_scalar(emitter, subscript.step)));
+    }
+  }
+  for (int axis = 0; axis < MAX_RANK; axis++) position[axis] = parent[axis];
+}
+
+static Access access_at(Site *site, const Op *region, const Index *position, bool is_own) {
+  Emitter *emitter = site->emitter;
+  Bounds bounds = region_bounds(emitter, region);
+  Guard guard = guard_new(site, region->type.rank, position);
+  guard.uniform = bounds.exists;
+  Index at[MAX_RANK] = {0};
+  for (int axis = 0; axis < region->type.rank; axis++) {
+    at[axis] = position[axis];
+    if (is_own)
+      guard_require_own(site, &guard, at[axis], bounds.box.axes[axis], region->type.extents[axis]);
+    else
+      guard_require(site, &guard, at[axis], bounds.box.axes[axis]);
+  }
+  for (; region->code == OP_VIEW; region = region->operands[0], is_own = false)
+    position_in_parent(site, &guard, region, at, is_own);
+
+  const Storage *storage = &emitter->storage[region->id];
+  Index offset = index_uniform(build_i64(emitter->builder, 0));
+  for (int axis = 0; axis < region->type.rank; axis++)
+    offset = index_sum(site, offset, index_scaled(site, at[axis], storage->strides[axis]));
+  return guard_finish(site, guard, storage->pointer, offset);
+}
+
+Access region_access(Site *site, const Op *region, const Index *position) {
+  return access_at(site, region, position, true);
+}
+
+Access dense_access(Site *site, Op *pointer, int64_t count, Index position) {
+  Guard guard = guard_new(site, 1, &position);
+  guard_require_own(site, &guard, position, range_whole(site->emitter->builder, count), count);
+  return guard_finish(site, guard, pointer, position);
+}
+
+Op *access_read(Site *site, Access access, Op *pad) {
+  Builder *builder = site->emitter->builder;
+  if (!access.mask && access.offset->code == OP_BROADCAST)
+    return site_widen(site, build_read(builder, type_scalar(access.type.element), access.pointer,
+                                       access.offset->operands[0]));
+  if (!access.mask) return build_read(builder, access.type, access.pointer, access.offset);
+  return build_op(
+      builder, OP_READ, access.type,
+      OPERANDS(access.pointer, access.offset, access.mask, build_broadcast(builder, pad, access.type)),
+      PLAIN);
+}
+
+void access_write(Site *site, Access access, Op *value) {
+  Builder *builder = site->emitter->builder;
+  Op *operands[] = {access.pointer, access.offset, build_broadcast(builder, value, access.type), access.mask};
+  build_op(builder, OP_WRITE, (Type){0}, access.mask ? 4 : 3, operands, PLAIN);
+}

@@ -1,0 +1,101 @@
+#include "lower/vectorize/bounds.h"
+
+#include "lower/axes.h"
+#include "lower/vectorize/arithmetic.h"
+
+typedef struct Window {
+  Op *start, *count, *step;
+} Window;
+
+// How many of a window's first positions come before it passes `bound`. Between two i64 values the
+// distance always fits a u64, which is why nothing here overflows.
+static Op *positions_before(Builder *builder, Window window, Op *is_backward, Op *bound) {
+  Op *zero = build_i64(builder, 0);
+  Op *is_before = build_select(builder, is_backward, is_at_most(builder, bound, window.start),
+                               is_below(builder, window.start, bound));
+  Op *room = build_select(builder, is_backward, difference(builder, window.start, bound),
+                          plus(builder, difference(builder, bound, window.start), -1));
+  Op *steps = op_equals(window.step, 1)
+                  ? room
+                  : unsigned_binary(builder, OP_DIV, room, build_unary(builder, OP_ABS, window.step));
+  Op *count = unsigned_binary(builder, OP_MIN, plus(builder, steps, 1), window.count);
+  count = build_select(builder, build_binary(builder, OP_EQ, window.step, zero), window.count, count);
+  return build_select(builder, is_before, count, zero);
+}
+
+static Range window_range(Emitter *emitter, Subscript subscript, Range parent) {
+  Builder *builder = emitter->builder;
+  Window window = {emit_scalar(emitter, subscript.start), emit_scalar(emitter, subscript.count),
+                   emit_scalar(emitter, subscript.step)};
+  Op *is_backward = is_below(builder, window.step, build_i64(builder, 0));
+  Op *entry = build_select(builder, is_backward, parent.hi, parent.lo);
+  Op *exit = build_select(builder, is_backward, parent.lo, parent.hi);
+  return (Range){positions_before(builder, window, is_backward, entry),
+                 positions_before(builder, window, is_backward, exit)};
+}
+
+Bounds region_bounds(Emitter *emitter, const Op *region) {
+  Builder *builder = emitter->builder;
+  Bounds bounds = {.exists = build_bool(builder, true), .box = box_whole(builder, region->type)};
+  if (region->code != OP_VIEW) {
+    for (int axis = 0; region->code != OP_LOCAL && axis < region->type.rank; axis++)
+      bounds.box.axes[axis].hi = emit_scalar(emitter, region->operands[(region->code == OP_BUFFER) + axis]);
+    return bounds;
+  }
+  Bounds parent = region_bounds(emitter, region->operands[0]);
+  bounds.exists = parent.exists;
+  Range *own = bounds.box.axes;
+  for (int axis = 0; axis < region->operands[0]->type.rank; axis++) {
+    Subscript subscript = view_subscript(region, axis);
+    Range range = parent.box.axes[axis];
+    if (subscript.kind == SUBSCRIPT_WINDOW) {
+      *own++ = window_range(emitter, subscript, range);
+    } else if (subscript.kind == SUBSCRIPT_GATHER) {
+      Bounds positions = region_bounds(emitter, subscript.start);
+      for (int i = 0; i < subscript.start->type.rank; i++) *own++ = positions.box.axes[i];
+    } else {
+      Op *position = emit_scalar(emitter, subscript.start);
+      bounds.exists =
+          both(builder, bounds.exists,
+               both(builder, is_at_most(builder, range.lo, position), is_below(builder, position, range.hi)));
+    }
+  }
+  return bounds;
+}
+
+bool region_layout(Emitter *emitter, const Op *region, Storage *layout) {
+  Builder *builder = emitter->builder;
+  Storage parent = emitter->storage[region->id];
+  *layout = parent;
+  if (region->code != OP_VIEW) return true;
+  if (!region_layout(emitter, region->operands[0], &parent)) return false;
+  Op *offset = build_i64(builder, 0);
+  Op **stride = layout->strides;
+  for (int axis = 0; axis < region->operands[0]->type.rank; axis++) {
+    Subscript subscript = view_subscript(region, axis);
+    if (subscript.kind == SUBSCRIPT_GATHER) return false;
+    offset = sum(builder, offset,
+                 product_of(builder, emit_scalar(emitter, subscript.start), parent.strides[axis]));
+    if (subscript.kind == SUBSCRIPT_WINDOW)
+      *stride++ = product_of(builder, emit_scalar(emitter, subscript.step), parent.strides[axis]);
+  }
+  layout->pointer = build_offset(builder, parent.pointer, offset);
+  return true;
+}
+
+Box tile_support(Emitter *emitter, const Op *tile) {
+  Builder *builder = emitter->builder;
+  Box box = box_whole(builder, tile->type);
+  if (tile->code == OP_LOAD && tile->operands[1]->code == OP_CONSTANT && tile->operands[1]->as.bits == 0) {
+    Bounds bounds = region_bounds(emitter, tile->operands[0]);
+    box = bounds.box;
+    for (int axis = 0; axis < tile->type.rank; axis++)
+      box.axes[axis].hi = build_select(builder, bounds.exists, box.axes[axis].hi, box.axes[axis].lo);
+  } else if (tile->code == OP_CONVERT || tile->code == OP_BITCAST || tile->code == OP_DISTRIBUTE ||
+             op_is_rearrangement(tile)) {
+    Box source = tile_support(emitter, tile->operands[0]);
+    for (int axis = 0; axis < tile->type.rank; axis++)
+      if (op_same_axis(tile, axis) >= 0) box.axes[axis] = source.axes[op_same_axis(tile, axis)];
+  }
+  return box;
+}

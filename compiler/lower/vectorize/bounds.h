@@ -1,0 +1,19 @@
+// Which positions of a region are inside, and where they lie. This is where the promise that a kernel
+// cannot leave its buffers is kept: bounds are exact, whatever the subscripts, so addresses may wrap.
+#pragma once
+
+#include "lower/vectorize/emitter.h"
+
+// A position is inside if `exists`, it is in the box, and each gather on the way finds a position inside.
+typedef struct Bounds {
+  Op *exists;
+  Box box;
+} Bounds;
+
+Bounds region_bounds(Emitter *emitter, const Op *region);
+
+// The address of position zero and the strides. False if a gather is on the way.
+bool region_layout(Emitter *emitter, const Op *region, Storage *layout);
+
+// Outside this box, a tile is zero padding.
+Box tile_support(Emitter *emitter, const Op *tile);

@@ -1,0 +1,229 @@
+// Packing is a load with a distribution. The tile is evaluated a block at a time, in vectors along the
+// axis on which its source is contiguous. A block has as many rows as it takes to fill a vector of the
+// packed layout, and is shuffled into that layout in registers. Widening and transposing happen here.
+#include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/bounds.h"
+#include "lower/vectorize/lanes.h"
+#include "lower/vectorize/site.h"
+
+#include <stdlib.h>
+
+enum { VECTORS_IN_A_COPIED_ROW = 4 };
+
+// A position's digits on one axis, from the innermost, with neighbours merged where memory allows.
+typedef struct Digits {
+  int count;
+  int64_t extents[MAX_FACTORS], strides[MAX_FACTORS];
+} Digits;
+
+static Digits digits_of(const Distribution *distribution, int axis) {
+  Digits digits = {0};
+  for (int i = distribution->factor_count - 1; i >= 0; i--) {
+    if (distribution->factors[i].axis != axis) continue;
+    int64_t stride = distribution_packed_stride(distribution, i);
+    int last = digits.count - 1;
+    if (last < 0 || stride != digits.strides[last] * digits.extents[last]) {
+      digits.extents[++last] = 1;
+      digits.strides[digits.count++] = stride;
+    }
+    digits.extents[last] *= distribution->factors[i].extent;
+  }
+  return digits;
+}
+
+Op *pack_offset(Builder *builder, const Distribution *distribution, int axis, Op *position) {
+  Digits digits = digits_of(distribution, axis);
+  Op *offset = build_i64(builder, 0);
+  for (int i = 0; i < digits.count; i++) {
+    Op *digit = i + 1 < digits.count ? modulo(builder, position, digits.extents[i]) : position;
+    offset = sum(builder, offset, times(builder, digit, digits.strides[i]));
+    position = quotient(builder, position, digits.extents[i]);
+  }
+  return offset;
+}
+
+Op *pack_allocate(Emitter *emitter, const Element *element, const Distribution *distribution) {
+  return storage_allocate(emitter, element,
+                          distribution_extent(distribution, 0) * distribution_extent(distribution, 1));
+}
+
+// The longest side, up to `most`, such that all blocks along the axis are laid out alike.
+static int block_side(const Distribution *distribution, int axis, int64_t most) {
+  Digits digits = digits_of(distribution, axis);
+  int64_t side = 1;
+  for (int i = 0; i < digits.count; i++) {
+    int64_t part = int_min(digits.extents[i], most / side);
+    while (digits.extents[i] % part) part--;
+    side *= part;
+    if (part < digits.extents[i]) break;
+  }
+  return (int)side;
+}
+
+typedef struct Pack {
+  Site site;
+  const Op *tile;
+  const Distribution *distribution;
+  int along, across; // the vector axis, and the other
+  int rows;          // of a block, each `site.width` long
+  int lanes;         // of a hardware vector
+} Pack;
+
+static int64_t offset_in_block(const Pack *pack, int64_t row, int64_t column) {
+  int64_t position[2];
+  position[pack->across] = row;
+  position[pack->along] = column;
+  return distribution_packed_offset(pack->distribution, position);
+}
+
+static Pack pack_plan(Emitter *emitter, const Op *tile, const Distribution *distribution) {
+  int along = vector_plan(emitter, tile, NULL).axis == 0 ? 0 : 1;
+  Pack pack = {.site.emitter = emitter,
+               .tile = tile,
+               .distribution = distribution,
+               .along = along,
+               .across = 1 - along,
+               .rows = 1};
+  pack.lanes = (int)int_max(emitter->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
+  while (pack.rows < distribution_extent(distribution, pack.across) &&
+         offset_in_block(&pack, pack.rows, 0) < pack.lanes)
+    pack.rows++;
+  pack.rows = block_side(distribution, pack.across, pack.rows);
+  pack.site.width =
+      block_side(distribution, along, (int64_t)pack.lanes * (pack.rows == 1 ? VECTORS_IN_A_COPIED_ROW : 1));
+  for (int axis = 0; axis < 2; axis++)
+    pack.site.overhangs |= distribution_extent(distribution, axis) > tile->type.extents[axis];
+  return pack;
+}
+
+static Op *pack_evaluate(Pack *pack, Op *row, Op *column, Checks checks) {
+  Site *site = &pack->site;
+  Builder *builder = site->emitter->builder;
+  Index position[2];
+  position[pack->across] = index_uniform(row);
+  position[pack->along] = index_linear(builder, column);
+  site->checks = checks;
+  Op *value = site_widen(site, site_evaluate(site, pack->tile, position));
+  if (checks != CHECKS_KEPT || !site->overhangs) return value;
+  Op *is_inside = build_bool(builder, true);
+  for (int axis = 0; axis < 2; axis++)
+    is_inside = both(builder, is_inside,
+                     is_below(builder, index_value(site, position[axis]),
+                              build_i64(builder, pack->tile->type.extents[axis])));
+  return build_select(builder, is_inside, value, build_constant(builder, value->type, 0));
+}
+
+// A block at an edge is evaluated by a loop, so that the checks are in the code only once.
+static void block_evaluate(Pack *pack, Op *is_interior, Op *row, Op *column, Op **rows) {
+  Builder *builder = pack->site.emitter->builder;
+  int width = pack->site.width;
+  Type type = type_vector(pack->tile->type.element, width);
+  for (int i = 0; i < pack->rows; i++) rows[i] = build_variable(builder, type);
+  for (Branch branch = branch_on(builder, is_interior); branch_next(&branch);) {
+    if (branch.is_taken || pack->rows == 1) {
+      for (int i = 0; i < pack->rows; i++)
+        build_write(builder, rows[i], NULL,
+                    pack_evaluate(pack, plus(builder, row, i), column,
+                                  branch.is_taken ? CHECKS_PROVED : CHECKS_KEPT));
+      continue;
+    }
+    Op *staged = storage_allocate(pack->site.emitter, type.element, (int64_t)pack->rows * width);
+    Op *each = build_counted_for(builder, build_i64(builder, 0), build_i64(builder, pack->rows), 1);
+    build_write(builder, staged, times(builder, each, width),
+                pack_evaluate(pack, sum(builder, row, each), column, CHECKS_KEPT));
+    builder_leave(builder);
+    for (int i = 0; i < pack->rows; i++)
+      build_write(builder, rows[i], NULL,
+                  build_read(builder, type, staged, build_i64(builder, (int64_t)i * width)));
+  }
+  for (int i = 0; i < pack->rows; i++) rows[i] = build_read(builder, type, rows[i], NULL);
+}
+
+typedef struct Move {
+  int64_t offset; // in the pack
+  int lane;       // in the concatenation of a block's vectors
+} Move;
+
+static int move_compare(const void *a, const void *b) {
+  int64_t first = ((const Move *)a)->offset;
+  int64_t second = ((const Move *)b)->offset;
+  return (first > second) - (first < second);
+}
+
+// Interleaves the rows, where the shape allows, and returns each element's move, in the pack's order.
+static Move *block_arrange(const Pack *pack, Op **rows) {
+  int width = pack->site.width;
+  int granule = 1;
+  while (granule < width && offset_in_block(pack, 0, granule) == granule) granule++;
+  if (width % granule || !int_is_power_of_two(width / granule) || !int_is_power_of_two(pack->rows))
+    granule = width;
+  lanes_interleave(pack->site.emitter->builder, rows, pack->rows, granule);
+
+  Move *moves = ARENA_ARRAY(pack->site.emitter->arena, Move, pack->rows * width);
+  for (int row = 0; row < pack->rows; row++)
+    for (int column = 0; column < width; column++)
+      moves[row * width + column] =
+          (Move){offset_in_block(pack, row, column),
+                 (column / granule * pack->rows + row) * granule + column % granule};
+  qsort(moves, (size_t)pack->rows * (size_t)width, sizeof *moves, move_compare);
+  return moves;
+}
+
+static void block_write(const Pack *pack, Op **rows, Op *pointer) {
+  Builder *builder = pack->site.emitter->builder;
+  const Move *moves = block_arrange(pack, rows);
+  int count = pack->rows * pack->site.width;
+  int *picks = ARENA_ARRAY(pack->site.emitter->arena, int, pack->lanes);
+  for (int first = 0, run = 0; first < count; first += run) {
+    for (run = 0;
+         run < pack->lanes && first + run < count && moves[first + run].offset == moves[first].offset + run;
+         run++)
+      picks[run] = moves[first + run].lane;
+    build_write(builder, pointer, build_i64(builder, moves[first].offset),
+                lanes_pick(builder, rows, run, picks));
+  }
+}
+
+static Op *block_loop(Builder *builder, Range range, int64_t grain, int64_t side) {
+  range = range_rounded_out(builder, range, grain);
+  return build_counted_for(builder, rounded_down(builder, range.lo, side), range.hi, side);
+}
+
+void emit_pack(Emitter *emitter, Op *tile, const Distribution *distribution, Op *pointer, Box box,
+               const int64_t *grains) {
+  Builder *builder = emitter->builder;
+  Pack pack = pack_plan(emitter, tile, distribution);
+  Op *row = block_loop(builder, box.axes[pack.across], grains[pack.across], pack.rows);
+  site_begin_probe(&pack.site, tile->type.extents[pack.along]);
+  if (pack.site.overhangs)
+    pack.site.is_interior = is_at_most(builder, plus(builder, row, pack.rows),
+                                       build_i64(builder, tile->type.extents[pack.across]));
+  for (int i = 0; i < pack.rows; i++)
+    pack_evaluate(&pack, plus(builder, row, i), build_i64(builder, 0), CHECKS_PROBED);
+
+  Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], pack.site.width);
+  Op *is_interior = pack.site.is_interior;
+  if (!range_is_whole(pack.site.interior, distribution_extent(distribution, pack.along)))
+    is_interior = both(
+        builder, is_interior,
+        range_covers(builder, pack.site.interior, (Range){column, plus(builder, column, pack.site.width)}));
+  Op **rows = ARENA_ARRAY(emitter->arena, Op *, pack.rows);
+  block_evaluate(&pack, is_interior, row, column, rows);
+  pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
+  block_write(&pack, rows,
+              build_offset(builder, pointer, pack_offset(builder, distribution, pack.along, column)));
+  builder_leave(builder);
+  builder_leave(builder);
+}
+
+void emit_distribute(Emitter *emitter, const Op *distribute) {
+  Storage *storage = &emitter->storage[distribute->id];
+  storage->pointer = pack_allocate(emitter, distribute->type.element, distribute->as.distribution);
+  Box box = box_demanded(emitter, distribute);
+  Box support = tile_support(emitter, distribute);
+  for (int axis = 0; axis < 2; axis++)
+    box.axes[axis] =
+        range_intersect(emitter->builder, box.axes[axis], support.axes[axis], distribute->type.extents[axis]);
+  emit_pack(emitter, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
+            storage->grains);
+}

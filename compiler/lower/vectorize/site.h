@@ -1,0 +1,69 @@
+// Evaluates a tile one vector at a time, by following its recipe down to the loads. A value that is the
+// same in every lane stays a scalar.
+#pragma once
+
+#include "lower/vectorize/emitter.h"
+
+// A position in each lane: `lanes` if it is set, and otherwise base + lane * step. No step is a step of 0.
+typedef struct Index {
+  Op *base, *step, *lanes;
+} Index;
+
+// A loop first probes a row, at position 0 of the vector axis, to learn what it would have to check.
+// Where it then knows that those checks hold, it evaluates the row without them.
+typedef enum { CHECKS_KEPT, CHECKS_PROBED, CHECKS_PROVED } Checks;
+
+// The place in a loop where one statement evaluates vectors.
+typedef struct Site {
+  Emitter *emitter;
+  int width;
+  Checks checks;
+  bool overhangs;  // positions may lie past the end of the tile
+  Op *is_interior; // what probing found: this must hold,
+  Range interior;  // and every lane must be in here along the vector axis
+  Map loads;
+} Site;
+
+// index.c
+static inline Index index_uniform(Op *base) {
+  return (Index){.base = base};
+}
+static inline bool index_is_uniform(Index index) {
+  return !index.step && !index.lanes;
+}
+Index index_linear(Builder *builder, Op *base);
+Index index_sum(Site *site, Index a, Index b);
+Index index_scaled(Site *site, Index index, Op *factor);
+Index index_of_value(Op *value);
+Op *index_value(Site *site, Index index); // an i64 scalar or vector
+Op *lane_numbers(Site *site, const Element *element);
+Op *site_widen(Site *site, Op *value); // to a vector of the site's width
+
+// access.c
+typedef struct Access {
+  Op *pointer;
+  Op *offset; // a scalar if the lanes are neighbours, or if there are no lanes
+  Op *mask;   // null if every lane is inside
+  Type type;
+} Access;
+
+Access region_access(Site *site, const Op *region, const Index *position);
+Access dense_access(Site *site, Op *pointer, int64_t count, Index position);
+Op *access_read(Site *site, Access access, Op *pad);
+void access_write(Site *site, Access access, Op *value);
+
+// evaluate.c
+Op *site_evaluate(Site *site, const Op *tile, const Index *position);
+Op *emit_element(Emitter *emitter, const Op *scalar); // one that comes from a region or a tile
+void site_begin_probe(Site *site, int64_t extent);
+
+// vector_axis.c
+typedef struct VectorPlan {
+  int axis; // negative if the tile has only one element
+  int width;
+  int operations;  // for each vector
+  bool is_strided; // some access takes its lanes one by one
+} VectorPlan;
+
+// How best to evaluate `tile` and write it to `region`, which may be null.
+VectorPlan vector_plan(Emitter *emitter, const Op *tile, const Op *region);

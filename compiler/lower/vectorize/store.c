@@ -1,0 +1,92 @@
+// Statements that write a tile to a region.
+#include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/bounds.h"
+#include "lower/vectorize/walk.h"
+
+static Box box_written(Emitter *emitter, const Op *region) {
+  return region->code == OP_LOCAL ? emitter->storage[region->id].wanted : region_bounds(emitter, region).box;
+}
+
+static void visit_store(Walk *walk, const Index *position, Op *value) {
+  access_write(&walk->site, region_access(&walk->site, walk->region, position), value);
+}
+
+static void store_constants(Emitter *emitter, const Op *local, const Op *tile) {
+  Builder *builder = emitter->builder;
+  int64_t count = type_count(tile->type);
+  int64_t width = int_max(emitter->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
+  for (int64_t at = 0; at < count; at += width) {
+    Type type = type_vector(tile->type.element, int_min(width, count - at));
+    Op *vector =
+        build_op(builder, OP_CONSTANT_TILE, type, 0, NULL, ATTRIBUTE(elements, tile->as.elements + at));
+    build_write(builder, emitter->storage[local->id].pointer, build_i64(builder, at), vector);
+  }
+}
+
+void emit_store(Emitter *emitter, Op *region, Op *value) {
+  // pass_fuse has given each of these a local of its own.
+  if (value->code == OP_CONSTANT_TILE) {
+    store_constants(emitter, region, value);
+  } else if (value->code == OP_CUMSUM) {
+    emit_cumsum(emitter, value, region);
+  } else if (value->code == OP_REDUCE && value->type.rank) {
+    emit_reduce(emitter, value, region);
+  } else {
+    Walk walk = {.tile = value,
+                 .region = region,
+                 .box = box_written(emitter, region),
+                 .plan = vector_plan(emitter, value, region),
+                 .visit = visit_store};
+    // A strided row touches a cache line for each element, and the next row wants the same lines. Turning
+    // round finds the latest of them still there. Contiguous rows run forwards, as prefetchers expect.
+    walk.snakes = walk.plan.is_strided;
+    walk_emit(emitter, &walk);
+  }
+}
+
+void emit_zeros(Emitter *emitter, Op *local) {
+  emit_store(emitter, local, &(Op){.code = OP_CONSTANT, .type = type_with_kind(local->type, TYPE_VALUE)});
+}
+
+// No processor adds 16-bit floats atomically, so this retries until nobody else got in between.
+static void add_by_swapping(Builder *builder, Access access, Op *value) {
+  Op *words = build_op(builder, OP_BITCAST, type_pointer(&element_u16), OPERANDS(access.pointer), PLAIN);
+  Type word = type_scalar(&element_u16);
+  Op *guess = build_variable(builder, word);
+  build_write(builder, guess, NULL, build_constant(builder, word, 0));
+  build_for(builder, build_i64(builder, 0), build_i64(builder, INT64_MAX), build_i64(builder, 1));
+  Op *expected = build_read(builder, word, guess, NULL);
+  Op *old = build_convert(builder, build_bitcast(builder, expected, value->type.element), &element_f32);
+  Op *total = build_convert(builder, sum(builder, old, build_convert(builder, value, &element_f32)),
+                            value->type.element);
+  Op *found =
+      build_op(builder, OP_COMPARE_SWAP, word,
+               OPERANDS(words, access.offset, expected, build_bitcast(builder, total, &element_u16)), PLAIN);
+  build_write(builder, guess, NULL, found);
+  build_if(builder, build_binary(builder, OP_EQ, found, expected));
+  build_op(builder, OP_BREAK, (Type){0}, 0, NULL, PLAIN);
+  builder_leave(builder);
+  builder_leave(builder);
+}
+
+static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
+  Builder *builder = walk->site.emitter->builder;
+  Access access = region_access(&walk->site, walk->region, position);
+  for (Branch branch = branch_on(builder, access.mask ? access.mask : build_bool(builder, true));
+       branch_next(&branch);) {
+    if (!branch.is_taken) continue;
+    if (element_is_float(value->type.element) && value->type.element->bits == 16)
+      add_by_swapping(builder, access, value);
+    else
+      build_op(builder, OP_ATOMIC_WRITE_SUM, (Type){0}, OPERANDS(access.pointer, access.offset, value),
+               PLAIN);
+  }
+}
+
+void emit_atomic_add(Emitter *emitter, Op *region, Op *value) {
+  walk_emit(emitter, &(Walk){.tile = value,
+                             .region = region,
+                             .box = box_written(emitter, region),
+                             .plan = {.axis = -1},
+                             .visit = visit_atomic_add});
+}

@@ -1,0 +1,151 @@
+#include "lower/vectorize/walk.h"
+
+#include "lower/vectorize/arithmetic.h"
+
+enum { MAX_UNROLLED_VECTORS = 8, MAX_UNROLLED_OPERATIONS = 100 };
+
+static int64_t row_extent(const Walk *walk) {
+  return walk->tile->type.extents[walk->plan.axis];
+}
+
+static void walk_vector(Walk *walk, Index *position, Op *start, int64_t width, Checks checks) {
+  walk->site.width = (int)width;
+  walk->site.checks = checks;
+  position[walk->plan.axis] = index_linear(walk->site.emitter->builder, start);
+  Op *value = site_evaluate(&walk->site, walk->tile, position);
+  if (checks != CHECKS_PROBED)
+    walk->visit(walk, position, value);
+  else if (walk->region)
+    region_access(&walk->site, walk->region, position);
+}
+
+// What a probe builds is never used and is swept away, apart from what is the same along the row.
+static void walk_probe(Walk *walk, Index *position) {
+  site_begin_probe(&walk->site, row_extent(walk));
+  walk_vector(walk, position, build_i64(walk->site.emitter->builder, 0), walk->plan.width, CHECKS_PROBED);
+}
+
+static void walk_notify(Walk *walk, void (*callback)(Walk *, const Index *), Index *position) {
+  position[walk->plan.axis] = index_uniform(build_i64(walk->site.emitter->builder, 0));
+  walk->site.checks = CHECKS_KEPT;
+  if (callback) callback(walk, position);
+}
+
+static void walk_interior(Walk *walk, Index *position, Range range, Op *is_backward) {
+  Builder *builder = walk->site.emitter->builder;
+  int width = walk->plan.width;
+  Op *start = build_counted_for(builder, range.lo, range.hi, width);
+  Op *mirrored = difference(builder, plus(builder, sum(builder, range.lo, range.hi), -width), start);
+  walk_vector(walk, position, build_select(builder, is_backward, mirrored, start), width, CHECKS_PROVED);
+  builder_leave(builder);
+}
+
+// One loop serves the vectors before the interior and those after it.
+static void walk_edges(Walk *walk, Index *position, Range all, Range interior) {
+  Builder *builder = walk->site.emitter->builder;
+  Op *skipped = difference(builder, interior.hi, interior.lo);
+  Op *start = build_counted_for(builder, all.lo, difference(builder, all.hi, skipped), walk->plan.width);
+  start = build_select(builder, is_below(builder, start, interior.lo), start, sum(builder, start, skipped));
+  walk_vector(walk, position, start, walk->plan.width, CHECKS_KEPT);
+  builder_leave(builder);
+}
+
+static void walk_row(Walk *walk, Index *position, Op *is_backward) {
+  Builder *builder = walk->site.emitter->builder;
+  int width = walk->plan.width;
+  int64_t tail = row_extent(walk) % width;
+  Op *tail_start = build_i64(builder, row_extent(walk) - tail);
+  Range wanted = walk->box.axes[walk->plan.axis];
+  Range all = range_rounded_out(builder, wanted, width);
+  if (tail) all.hi = lesser(builder, all.hi, tail_start);
+
+  walk_notify(walk, walk->begin_row, position);
+  walk_probe(walk, position);
+  Site probed = walk->site;
+  if (op_equals(probed.is_interior, 1) && range_is_whole(probed.interior, row_extent(walk))) {
+    walk_interior(walk, position, all, is_backward);
+  } else if (walk->in_order) {
+    walk_edges(walk, position, all, (Range){all.lo, all.lo});
+  } else {
+    Range interior = {greater(builder, rounded_up(builder, probed.interior.lo, width), all.lo), NULL};
+    Op *end = rounded_down(builder, greater(builder, probed.interior.hi, build_i64(builder, 0)), width);
+    interior.hi = build_select(builder, probed.is_interior,
+                               greater(builder, lesser(builder, end, all.hi), interior.lo), interior.lo);
+    walk_interior(walk, position, interior, is_backward);
+    walk_edges(walk, position, all, interior);
+  }
+  for (Branch branch =
+           branch_on(builder, tail ? is_below(builder, tail_start, wanted.hi) : build_bool(builder, false));
+       branch_next(&branch);)
+    if (branch.is_taken) walk_vector(walk, position, tail_start, tail, CHECKS_KEPT);
+  walk_notify(walk, walk->end_row, position);
+}
+
+static void walk_loops(Walk *walk) {
+  Builder *builder = walk->site.emitter->builder;
+  Type shape = walk->tile->type;
+  Index position[MAX_RANK] = {0};
+  Op *row = build_i64(builder, 0);
+  int depth = 0;
+  for (int axis = 0; axis < shape.rank; axis++) {
+    position[axis] = index_uniform(build_i64(builder, 0));
+    if (axis == walk->plan.axis || shape.extents[axis] == 1) continue;
+    position[axis].base = row =
+        build_counted_for(builder, walk->box.axes[axis].lo, walk->box.axes[axis].hi, 1);
+    depth++;
+  }
+  if (walk->plan.axis < 0)
+    walk->visit(walk, position, site_evaluate(&walk->site, walk->tile, position));
+  else
+    walk_row(walk, position,
+             both(builder, build_bool(builder, walk->snakes),
+                  build_convert(builder, modulo(builder, row, 2), &element_bool)));
+  while (depth--) builder_leave(builder);
+}
+
+static void position_of_row(Walk *walk, int64_t row, Index *position) {
+  for (int axis = walk->tile->type.rank - 1; axis >= 0; axis--) {
+    if (axis == walk->plan.axis) continue;
+    position[axis] =
+        index_uniform(build_i64(walk->site.emitter->builder, row % walk->tile->type.extents[axis]));
+    row /= walk->tile->type.extents[axis];
+  }
+}
+
+static void walk_unrolled(Walk *walk, int64_t rows) {
+  Builder *builder = walk->site.emitter->builder;
+  int64_t extent = row_extent(walk);
+  Index position[MAX_RANK] = {0};
+  Op *is_interior = build_bool(builder, true);
+  for (int64_t row = 0; row < rows; row++) {
+    position_of_row(walk, row, position);
+    walk_probe(walk, position);
+    is_interior = both(builder, is_interior,
+                       both(builder, walk->site.is_interior,
+                            range_covers(builder, walk->site.interior, range_whole(builder, extent))));
+  }
+  for (Branch branch = branch_on(builder, is_interior); branch_next(&branch);) {
+    for (int64_t row = 0; row < rows; row++) {
+      position_of_row(walk, row, position);
+      walk_notify(walk, walk->begin_row, position);
+      for (int64_t start = 0; start < extent; start += walk->plan.width)
+        walk_vector(walk, position, build_i64(builder, start), int_min(walk->plan.width, extent - start),
+                    branch.is_taken ? CHECKS_PROVED : CHECKS_KEPT);
+      walk_notify(walk, walk->end_row, position);
+    }
+  }
+}
+
+void walk_emit(Emitter *emitter, Walk *walk) {
+  walk->site = (Site){.emitter = emitter};
+  if (walk->plan.axis >= 0) {
+    int64_t rows = type_count(walk->tile->type) / row_extent(walk);
+    int64_t vectors = rows * int_ceil_div(row_extent(walk), walk->plan.width);
+    if (vectors == 1 ||
+        (vectors <= MAX_UNROLLED_VECTORS && vectors * walk->plan.operations <= MAX_UNROLLED_OPERATIONS)) {
+      walk_unrolled(walk, rows);
+      return;
+    }
+  }
+  walk_loops(walk);
+}
