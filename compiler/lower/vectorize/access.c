@@ -55,32 +55,31 @@ static void guard_require_own(Site *site, Guard *guard, Index index, Range range
 }
 
 // An access without lanes is made once for a row, outside its loop, so it always keeps its checks.
-static Access guard_finish(Site *site, Guard guard, Op *pointer, Index offset) {
+static Place guard_finish(Site *site, Guard guard, Op *pointer, Index offset) {
   Builder *builder = site->emitter->builder;
   if (guard.varies && site->checks == CHECKS_PROBED)
     site->is_interior = both(builder, site->is_interior, guard.uniform);
   Op *mask =
       guard.varies && site->checks != CHECKS_KEPT ? guard.lanes : both(builder, guard.uniform, guard.lanes);
-  Access access = {pointer, offset.base, op_equals(mask, 1) ? NULL : mask,
-                   type_scalar(pointer->type.element)};
-  if (!guard.varies) return access;
-  access.type = type_vector(pointer->type.element, site->width);
-  if (access.mask) access.mask = site_widen(site, access.mask);
-  if (!offset.step || !op_equals(offset.step, 1)) access.offset = site_widen(site, index_value(site, offset));
-  return access;
+  Place place = {pointer, offset.base, op_equals(mask, 1) ? NULL : mask, type_scalar(pointer->type.element)};
+  if (!guard.varies) return place;
+  place.type = type_vector(pointer->type.element, site->width);
+  if (place.mask) place.mask = site_widen(site, place.mask);
+  if (!offset.step || !op_equals(offset.step, 1)) place.offset = site_widen(site, index_value(site, offset));
+  return place;
 }
 
-static Access access_at(Site *site, const Op *region, const Index *position, bool is_own);
+static Place place_at(Site *site, const Op *region, const Index *position, bool is_own);
 
 // Where a gather's own position is outside, it finds -1, which is outside everything.
 static Index gathered_index(Site *site, const Op *positions, const Index *position, bool is_own) {
   Builder *builder = site->emitter->builder;
-  Access access = access_at(site, positions, position, is_own);
+  Place place = place_at(site, positions, position, is_own);
   Op *found = build_convert(
-      builder, access_read(site, access, build_constant(builder, type_scalar(positions->type.element), 0)),
+      builder, place_read(site, place, build_constant(builder, type_scalar(positions->type.element), 0)),
       &element_i64);
-  return index_of_value(access.mask ? build_select(builder, access.mask, found, build_i64(builder, -1))
-                                    : found);
+  return index_of_value(place.mask ? build_select(builder, place.mask, found, build_i64(builder, -1))
+                                   : found);
 }
 
 static void position_in_parent(Site *site, Guard *guard, const Op *view, Index *position, bool is_own) {
@@ -103,7 +102,7 @@ static void position_in_parent(Site *site, Guard *guard, const Op *view, Index *
   for (int axis = 0; axis < MAX_RANK; axis++) position[axis] = parent[axis];
 }
 
-static Access access_at(Site *site, const Op *region, const Index *position, bool is_own) {
+static Place place_at(Site *site, const Op *region, const Index *position, bool is_own) {
   Emitter *emitter = site->emitter;
   Bounds bounds = region_bounds(emitter, region);
   Guard guard = guard_new(site, region->type.rank, position);
@@ -126,30 +125,29 @@ static Access access_at(Site *site, const Op *region, const Index *position, boo
   return guard_finish(site, guard, storage->pointer, offset);
 }
 
-Access region_access(Site *site, const Op *region, const Index *position) {
-  return access_at(site, region, position, true);
+Place region_place(Site *site, const Op *region, const Index *position) {
+  return place_at(site, region, position, true);
 }
 
-Access dense_access(Site *site, Op *pointer, int64_t count, Index position) {
+Place dense_place(Site *site, Op *pointer, int64_t count, Index position) {
   Guard guard = guard_new(site, 1, &position);
   guard_require_own(site, &guard, position, range_whole(site->emitter->builder, count), count);
   return guard_finish(site, guard, pointer, position);
 }
 
-Op *access_read(Site *site, Access access, Op *pad) {
+Op *place_read(Site *site, Place place, Op *pad) {
   Builder *builder = site->emitter->builder;
-  if (!access.mask && access.offset->code == OP_BROADCAST)
-    return site_widen(site, build_read(builder, type_scalar(access.type.element), access.pointer,
-                                       access.offset->operands[0]));
-  if (!access.mask) return build_read(builder, access.type, access.pointer, access.offset);
+  if (!place.mask && place.offset->code == OP_BROADCAST)
+    return site_widen(
+        site, build_read(builder, type_scalar(place.type.element), place.pointer, place.offset->operands[0]));
+  if (!place.mask) return build_read(builder, place.type, place.pointer, place.offset);
   return build_op(
-      builder, OP_READ, access.type,
-      OPERANDS(access.pointer, access.offset, access.mask, build_broadcast(builder, pad, access.type)),
-      PLAIN);
+      builder, OP_READ, place.type,
+      OPERANDS(place.pointer, place.offset, place.mask, build_broadcast(builder, pad, place.type)), PLAIN);
 }
 
-void access_write(Site *site, Access access, Op *value) {
+void place_write(Site *site, Place place, Op *value) {
   Builder *builder = site->emitter->builder;
-  Op *operands[] = {access.pointer, access.offset, build_broadcast(builder, value, access.type), access.mask};
-  build_op(builder, OP_WRITE, (Type){0}, access.mask ? 4 : 3, operands, PLAIN);
+  Op *operands[] = {place.pointer, place.offset, build_broadcast(builder, value, place.type), place.mask};
+  build_op(builder, OP_WRITE, (Type){0}, place.mask ? 4 : 3, operands, PLAIN);
 }

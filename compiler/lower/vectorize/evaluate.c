@@ -27,8 +27,8 @@ static Op *evaluate_load(Site *site, const Op *load, const Index *position) {
   void **slot = map_slot(emitter->arena, &site->loads, &key, sizeof key);
   Op *known = *slot;
   if (!known || !block_contains(known->parent, emitter->builder->block))
-    *slot = access_read(site, region_access(site, load->operands[0], position),
-                        emit_scalar(emitter, load->operands[1]));
+    *slot = place_read(site, region_place(site, load->operands[0], position),
+                       emit_scalar(emitter, load->operands[1]));
   return *slot;
 }
 
@@ -106,8 +106,8 @@ static Op *evaluate_reinterpreted(Site *site, const Op *op, const Index *positio
   Op *pointer = site->emitter->storage[op->operands[0]->operands[0]->id].pointer;
   pointer = build_op(builder, OP_BITCAST, type_pointer(op->type.element), OPERANDS(pointer), PLAIN);
   int64_t count = type_count(op->type);
-  Access access = dense_access(site, pointer, count, flat_index(site, op->type, position, 1, count));
-  return access_read(site, access, build_constant(builder, type_scalar(op->type.element), 0));
+  Place place = dense_place(site, pointer, count, flat_index(site, op->type, position, 1, count));
+  return place_read(site, place, build_constant(builder, type_scalar(op->type.element), 0));
 }
 
 static Op *evaluate_op(Site *site, const Op *tile, const Index *position) {
@@ -117,7 +117,7 @@ static Op *evaluate_op(Site *site, const Op *tile, const Index *position) {
   case OP_IOTA: return evaluate_iota(site, position[0]);
   case OP_LOAD: return evaluate_load(site, tile, position);
   case OP_INSIDE: {
-    Op *mask = region_access(site, tile->operands[0], position).mask;
+    Op *mask = region_place(site, tile->operands[0], position).mask;
     return mask ? mask : build_bool(emitter->builder, true);
   }
   default: break;

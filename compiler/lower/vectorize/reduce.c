@@ -69,12 +69,12 @@ static Op *running_fold(Builder *builder, const Reduction *reduction) {
 }
 
 // The result's access at `position`, but at `along` on the reduced axis.
-static Access result_access(Walk *walk, const Index *position, Op *along) {
+static Place result_place(Walk *walk, const Index *position, Op *along) {
   const Reduction *reduction = walk->state;
   Index moved[MAX_RANK] = {0};
   for (int axis = 0; axis < walk->tile->type.rank; axis++)
     moved[axis] = axis == reduction->axis ? index_uniform(along) : position[axis];
-  return region_access(&walk->site, reduction->local, moved);
+  return region_place(&walk->site, reduction->local, moved);
 }
 
 static void begin_row(Walk *walk, const Index *position) {
@@ -94,8 +94,8 @@ static void visit_along(Walk *walk, const Index *position, Op *value) {
 
 static void end_row(Walk *walk, const Index *position) {
   Builder *builder = walk->site.emitter->builder;
-  access_write(&walk->site, result_access(walk, position, build_i64(builder, 0)),
-               running_fold(builder, walk->state));
+  place_write(&walk->site, result_place(walk, position, build_i64(builder, 0)),
+              running_fold(builder, walk->state));
 }
 
 // Combines a vector with the result so far, and stores that at `along`, which is 0 unless this is a scan.
@@ -103,12 +103,12 @@ static void combine_across(Walk *walk, const Index *position, Op *value, Op *alo
   Builder *builder = walk->site.emitter->builder;
   const Reduction *reduction = walk->state;
   Op *zero = build_i64(builder, 0);
-  Access before = result_access(walk, position, greater(builder, plus(builder, along, -1), zero));
+  Place before = result_place(walk, position, greater(builder, plus(builder, along, -1), zero));
   Op *combined =
-      build_binary(builder, reduction->code, access_read(&walk->site, before, reduction->identity), value);
+      build_binary(builder, reduction->code, place_read(&walk->site, before, reduction->identity), value);
   Op *is_first = build_binary(builder, OP_EQ, position[reduction->axis].base, zero);
-  access_write(&walk->site, result_access(walk, position, along),
-               build_select(builder, is_first, value, combined));
+  place_write(&walk->site, result_place(walk, position, along),
+              build_select(builder, is_first, value, combined));
 }
 
 static void visit_across(Walk *walk, const Index *position, Op *value) {
@@ -149,7 +149,7 @@ static void visit_scan_along(Walk *walk, const Index *position, Op *value) {
     value = sum(builder, value, lanes_slice(builder, value, -distance, width, reduction->identity));
   value = sum(builder, value, running_read(builder, reduction));
   build_write(builder, reduction->running, NULL, build_extract(builder, value, width - 1));
-  access_write(&walk->site, region_access(&walk->site, reduction->local, position), value);
+  place_write(&walk->site, region_place(&walk->site, reduction->local, position), value);
 }
 
 static void visit_scan_across(Walk *walk, const Index *position, Op *value) {

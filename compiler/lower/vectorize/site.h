@@ -40,17 +40,17 @@ Op *lane_numbers(Site *site, const Element *element);
 Op *site_widen(Site *site, Op *value); // to a vector of the site's width
 
 // access.c
-typedef struct Access {
+typedef struct Place {
   Op *pointer;
   Op *offset; // a scalar if the lanes are neighbours, or if there are no lanes
   Op *mask;   // null if every lane is inside
   Type type;
-} Access;
+} Place;
 
-Access region_access(Site *site, const Op *region, const Index *position);
-Access dense_access(Site *site, Op *pointer, int64_t count, Index position);
-Op *access_read(Site *site, Access access, Op *pad);
-void access_write(Site *site, Access access, Op *value);
+Place region_place(Site *site, const Op *region, const Index *position);
+Place dense_place(Site *site, Op *pointer, int64_t count, Index position);
+Op *place_read(Site *site, Place place, Op *pad);
+void place_write(Site *site, Place place, Op *value);
 
 // evaluate.c
 Op *site_evaluate(Site *site, const Op *tile, const Index *position);

@@ -8,7 +8,7 @@ static Box box_written(Emitter *emitter, const Op *region) {
 }
 
 static void visit_store(Walk *walk, const Index *position, Op *value) {
-  access_write(&walk->site, region_access(&walk->site, walk->region, position), value);
+  place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
 }
 
 static void store_constants(Emitter *emitter, const Op *local, const Op *tile) {
@@ -49,8 +49,8 @@ void emit_zeros(Emitter *emitter, Op *local) {
 }
 
 // No processor adds 16-bit floats atomically, so this retries until nobody else got in between.
-static void add_by_swapping(Builder *builder, Access access, Op *value) {
-  Op *words = build_op(builder, OP_BITCAST, type_pointer(&element_u16), OPERANDS(access.pointer), PLAIN);
+static void add_by_swapping(Builder *builder, Place place, Op *value) {
+  Op *words = build_op(builder, OP_BITCAST, type_pointer(&element_u16), OPERANDS(place.pointer), PLAIN);
   Type word = type_scalar(&element_u16);
   Op *guess = build_variable(builder, word);
   build_write(builder, guess, NULL, build_constant(builder, word, 0));
@@ -61,7 +61,7 @@ static void add_by_swapping(Builder *builder, Access access, Op *value) {
                             value->type.element);
   Op *found =
       build_op(builder, OP_COMPARE_SWAP, word,
-               OPERANDS(words, access.offset, expected, build_bitcast(builder, total, &element_u16)), PLAIN);
+               OPERANDS(words, place.offset, expected, build_bitcast(builder, total, &element_u16)), PLAIN);
   build_write(builder, guess, NULL, found);
   build_if(builder, build_binary(builder, OP_EQ, found, expected));
   build_op(builder, OP_BREAK, (Type){0}, 0, NULL, PLAIN);
@@ -71,15 +71,14 @@ static void add_by_swapping(Builder *builder, Access access, Op *value) {
 
 static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
   Builder *builder = walk->site.emitter->builder;
-  Access access = region_access(&walk->site, walk->region, position);
-  for (Branch branch = branch_on(builder, access.mask ? access.mask : build_bool(builder, true));
+  Place place = region_place(&walk->site, walk->region, position);
+  for (Branch branch = branch_on(builder, place.mask ? place.mask : build_bool(builder, true));
        branch_next(&branch);) {
     if (!branch.is_taken) continue;
     if (element_is_float(value->type.element) && value->type.element->bits == 16)
-      add_by_swapping(builder, access, value);
+      add_by_swapping(builder, place, value);
     else
-      build_op(builder, OP_ATOMIC_WRITE_SUM, (Type){0}, OPERANDS(access.pointer, access.offset, value),
-               PLAIN);
+      build_op(builder, OP_ATOMIC_WRITE_SUM, (Type){0}, OPERANDS(place.pointer, place.offset, value), PLAIN);
   }
 }
 

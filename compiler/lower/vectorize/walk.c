@@ -16,7 +16,7 @@ static void walk_vector(Walk *walk, Index *position, Op *start, int64_t width, C
   if (checks != CHECKS_PROBED)
     walk->visit(walk, position, value);
   else if (walk->region)
-    region_access(&walk->site, walk->region, position);
+    region_place(&walk->site, walk->region, position);
 }
 
 // What a probe builds is never used and is swept away, apart from what is the same along the row.
