@@ -11,7 +11,10 @@ const char c_runtime_functions[] =
     "tile_last_error tile_set_threads tile_get_threads tile_set_executor tile_set_allocator";
 
 // Words may be patterns, as in the shell.
-static const char runtime_names[] = "tile_rt_* tile_status tile_job tile_executor tile_allocator TILE_*";
+static const char runtime_names[] =
+    "TILE_* tile_status tile_job tile_executor tile_allocator* tile_rt_* tile_pool_* tile_scratch_* "
+    "tile_slot_* "
+    "tile_slots_* tile_cgroup_quota tile_current_executor tile_default_threads tile_error_append";
 
 static const char keywords[] =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t "
@@ -65,7 +68,7 @@ static const char library_functions[] =
     "vscanf vsnprintf vsprintf vsscanf asctime clock ctime difftime gmtime localtime mktime strftime time "
     "timespec_get wcschr wcscmp wcscpy wcslen wmemchr wmemcmp wmemcpy wmemmove wmemset clock_gettime close "
     "execl execle execlp execv execve execvp fork getauxval getpid madvise mmap mprotect munmap nanosleep "
-    "open pthread_* read sched_* select sigfillset sleep syscall sysconf write";
+    "open pthread_* read sched_* select sigdelset sigfillset strsep sleep syscall sysconf write";
 
 static bool words_match(const char *words, const char *name) {
   while (*words) {
