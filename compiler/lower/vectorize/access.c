@@ -11,14 +11,14 @@ typedef struct Guard {
 } Guard;
 
 static Guard guard_new(Site *site, int rank, const Index *position) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   Guard guard = {build_bool(builder, true), build_bool(builder, true), false};
   for (int axis = 0; axis < rank; axis++) guard.varies |= !index_is_uniform(position[axis]);
   return guard;
 }
 
-static void guard_require(Site *site, Guard *guard, Index index, Range range) {
-  Builder *builder = site->emitter->builder;
+static void guard_require(Site *site, Guard *guard, Index index, Interval range) {
+  Builder *builder = site->vectorizer->builder;
   Op *position = index_value(site, index);
   Op **condition = index_is_uniform(index) ? &guard->uniform : &guard->lanes;
   *condition =
@@ -28,25 +28,25 @@ static void guard_require(Site *site, Guard *guard, Index index, Range range) {
 
 // The lanes before `end`. Clamping it first lets the comparison use narrow lanes.
 static Op *lanes_before(Site *site, Op *end) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   end = lesser(builder, greater(builder, end, build_i64(builder, 0)), build_i64(builder, site->width));
   const Element *element =
-      site->width > site->emitter->lowering->target->vector_bytes / 4 ? &element_i16 : &element_i32;
+      site->width > site->vectorizer->lowering->target->vector_bytes / 4 ? &element_i16 : &element_i32;
   return is_below(builder, lane_numbers(site, element), build_convert(builder, end, element));
 }
 
 // For a position that comes straight from the statement's loops, and so is small and not negative.
-static void guard_require_own(Site *site, Guard *guard, Index index, Range range, int64_t extent) {
-  Builder *builder = site->emitter->builder;
-  if (range_is_whole(range, extent) && !site->overhangs) return;
+static void guard_require_own(Site *site, Guard *guard, Index index, Interval range, int64_t extent) {
+  Builder *builder = site->vectorizer->builder;
+  if (interval_is_whole(range, extent) && !site->overhangs) return;
   if (!index.step || !op_equals(index.step, 1)) {
     guard_require(site, guard, index, range);
     return;
   }
-  Range lanes = {difference(builder, range.lo, index.base), difference(builder, range.hi, index.base)};
+  Interval lanes = {difference(builder, range.lo, index.base), difference(builder, range.hi, index.base)};
   if (site->checks == CHECKS_PROBED) {
-    site->interior =
-        (Range){greater(builder, site->interior.lo, lanes.lo), lesser(builder, site->interior.hi, lanes.hi)};
+    site->interior = (Interval){greater(builder, site->interior.lo, lanes.lo),
+                                lesser(builder, site->interior.hi, lanes.hi)};
   } else if (site->checks == CHECKS_KEPT) {
     guard->lanes = both(builder, guard->lanes, lanes_before(site, lanes.hi));
     if (!op_equals(range.lo, 0))
@@ -56,7 +56,7 @@ static void guard_require_own(Site *site, Guard *guard, Index index, Range range
 
 // An access without lanes is made once for a row, outside its loop, so it always keeps its checks.
 static Place guard_finish(Site *site, Guard guard, Op *pointer, Index offset) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   if (guard.varies && site->checks == CHECKS_PROBED)
     site->is_interior = both(builder, site->is_interior, guard.uniform);
   Op *mask =
@@ -73,7 +73,7 @@ static Place place_at(Site *site, const Op *region, const Index *position, bool 
 
 // Where a gather's own position is outside, it finds -1, which is outside everything.
 static Index gathered_index(Site *site, const Op *positions, const Index *position, bool is_own) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   Place place = place_at(site, positions, position, is_own);
   Op *found = build_convert(
       builder, place_read(site, place, build_constant(builder, type_scalar(positions->type.element), 0)),
@@ -83,28 +83,28 @@ static Index gathered_index(Site *site, const Op *positions, const Index *positi
 }
 
 static void position_in_parent(Site *site, Guard *guard, const Op *view, Index *position, bool is_own) {
-  Emitter *emitter = site->emitter;
+  Vectorizer *vectorizer = site->vectorizer;
   Index parent[MAX_RANK] = {0};
   const Index *own = position;
   for (int axis = 0; axis < view->operands[0]->type.rank; axis++) {
     Subscript subscript = view_subscript(view, axis);
     if (subscript.kind == SUBSCRIPT_GATHER) {
       parent[axis] = gathered_index(site, subscript.start, own, is_own);
-      guard_require(site, guard, parent[axis], region_bounds(emitter, view->operands[0]).box.axes[axis]);
+      guard_require(site, guard, parent[axis], region_bounds(vectorizer, view->operands[0]).box.axes[axis]);
       own += subscript.start->type.rank;
     } else {
-      parent[axis] = index_uniform(emit_scalar(emitter, subscript.start));
+      parent[axis] = index_uniform(vectorize_scalar(vectorizer, subscript.start));
       if (subscript.kind == SUBSCRIPT_WINDOW)
-        parent[axis] =
-            index_sum(site, parent[axis], index_scaled(site, *own++, emit_scalar(emitter, subscript.step)));
+        parent[axis] = index_sum(site, parent[axis],
+                                 index_scaled(site, *own++, vectorize_scalar(vectorizer, subscript.step)));
     }
   }
   for (int axis = 0; axis < MAX_RANK; axis++) position[axis] = parent[axis];
 }
 
 static Place place_at(Site *site, const Op *region, const Index *position, bool is_own) {
-  Emitter *emitter = site->emitter;
-  Bounds bounds = region_bounds(emitter, region);
+  Vectorizer *vectorizer = site->vectorizer;
+  Bounds bounds = region_bounds(vectorizer, region);
   Guard guard = guard_new(site, region->type.rank, position);
   guard.uniform = bounds.exists;
   Index at[MAX_RANK] = {0};
@@ -118,8 +118,8 @@ static Place place_at(Site *site, const Op *region, const Index *position, bool 
   for (; region->code == OP_VIEW; region = region->operands[0], is_own = false)
     position_in_parent(site, &guard, region, at, is_own);
 
-  const Storage *storage = &emitter->storage[region->id];
-  Index offset = index_uniform(build_i64(emitter->builder, 0));
+  const Storage *storage = &vectorizer->storage[region->id];
+  Index offset = index_uniform(build_i64(vectorizer->builder, 0));
   for (int axis = 0; axis < region->type.rank; axis++)
     offset = index_sum(site, offset, index_scaled(site, at[axis], storage->strides[axis]));
   return guard_finish(site, guard, storage->pointer, offset);
@@ -131,12 +131,12 @@ Place region_place(Site *site, const Op *region, const Index *position) {
 
 Place dense_place(Site *site, Op *pointer, int64_t count, Index position) {
   Guard guard = guard_new(site, 1, &position);
-  guard_require_own(site, &guard, position, range_whole(site->emitter->builder, count), count);
+  guard_require_own(site, &guard, position, interval_whole(site->vectorizer->builder, count), count);
   return guard_finish(site, guard, pointer, position);
 }
 
 Op *place_read(Site *site, Place place, Op *pad) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   if (!place.mask && place.offset->code == OP_BROADCAST)
     return site_widen(
         site, build_read(builder, type_scalar(place.type.element), place.pointer, place.offset->operands[0]));
@@ -147,7 +147,7 @@ Op *place_read(Site *site, Place place, Op *pad) {
 }
 
 void place_write(Site *site, Place place, Op *value) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   Op *operands[] = {place.pointer, place.offset, build_broadcast(builder, value, place.type), place.mask};
   build_op(builder, OP_WRITE, (Type){0}, place.mask ? 4 : 3, operands, PLAIN);
 }

@@ -1,7 +1,7 @@
 // Shorthand for arithmetic on positions, which are i64 scalars.
 #pragma once
 
-#include "lower/vectorize/emitter.h"
+#include "lower/vectorize/vectorizer.h"
 #include "support/integers.h"
 
 static inline Op *sum(Builder *builder, Op *a, Op *b) {
@@ -56,29 +56,30 @@ static inline Op *rounded_up(Builder *builder, Op *a, int64_t b) {
   return rounded_down(builder, plus(builder, a, b - 1), b);
 }
 
-static inline Range range_whole(Builder *builder, int64_t extent) {
-  return (Range){build_i64(builder, 0), build_i64(builder, extent)};
+static inline Interval interval_whole(Builder *builder, int64_t extent) {
+  return (Interval){build_i64(builder, 0), build_i64(builder, extent)};
 }
-static inline bool range_is_whole(Range range, int64_t extent) {
+static inline bool interval_is_whole(Interval range, int64_t extent) {
   return op_equals(range.lo, 0) && op_equals(range.hi, extent);
 }
 
-static inline Range range_intersect(Builder *builder, Range a, Range b, int64_t extent) {
-  if (range_is_whole(a, extent)) return b;
-  return range_is_whole(b, extent) ? a : (Range){greater(builder, a.lo, b.lo), lesser(builder, a.hi, b.hi)};
+static inline Interval interval_intersect(Builder *builder, Interval a, Interval b, int64_t extent) {
+  if (interval_is_whole(a, extent)) return b;
+  return interval_is_whole(b, extent) ? a
+                                      : (Interval){greater(builder, a.lo, b.lo), lesser(builder, a.hi, b.hi)};
 }
 
-static inline Op *range_covers(Builder *builder, Range outer, Range inner) {
+static inline Op *interval_covers(Builder *builder, Interval outer, Interval inner) {
   return both(builder, is_at_most(builder, outer.lo, inner.lo), is_at_most(builder, inner.hi, outer.hi));
 }
 
-static inline Range range_rounded_out(Builder *builder, Range range, int64_t grain) {
-  return (Range){rounded_down(builder, range.lo, grain), rounded_up(builder, range.hi, grain)};
+static inline Interval interval_rounded_out(Builder *builder, Interval range, int64_t grain) {
+  return (Interval){rounded_down(builder, range.lo, grain), rounded_up(builder, range.hi, grain)};
 }
 
 static inline Box box_whole(Builder *builder, Type shape) {
   Box box = {0};
-  for (int axis = 0; axis < shape.rank; axis++) box.axes[axis] = range_whole(builder, shape.extents[axis]);
+  for (int axis = 0; axis < shape.rank; axis++) box.axes[axis] = interval_whole(builder, shape.extents[axis]);
   return box;
 }
 

@@ -23,38 +23,40 @@ static Op *positions_before(Builder *builder, Window window, Op *is_backward, Op
   return build_select(builder, is_before, count, zero);
 }
 
-static Range window_range(Emitter *emitter, Subscript subscript, Range parent) {
-  Builder *builder = emitter->builder;
-  Window window = {emit_scalar(emitter, subscript.start), emit_scalar(emitter, subscript.count),
-                   emit_scalar(emitter, subscript.step)};
+static Interval window_range(Vectorizer *vectorizer, Subscript subscript, Interval parent) {
+  Builder *builder = vectorizer->builder;
+  Window window = {vectorize_scalar(vectorizer, subscript.start),
+                   vectorize_scalar(vectorizer, subscript.count),
+                   vectorize_scalar(vectorizer, subscript.step)};
   Op *is_backward = is_below(builder, window.step, build_i64(builder, 0));
   Op *entry = build_select(builder, is_backward, parent.hi, parent.lo);
   Op *exit = build_select(builder, is_backward, parent.lo, parent.hi);
-  return (Range){positions_before(builder, window, is_backward, entry),
-                 positions_before(builder, window, is_backward, exit)};
+  return (Interval){positions_before(builder, window, is_backward, entry),
+                    positions_before(builder, window, is_backward, exit)};
 }
 
-Bounds region_bounds(Emitter *emitter, const Op *region) {
-  Builder *builder = emitter->builder;
+Bounds region_bounds(Vectorizer *vectorizer, const Op *region) {
+  Builder *builder = vectorizer->builder;
   Bounds bounds = {.exists = build_bool(builder, true), .box = box_whole(builder, region->type)};
   if (region->code != OP_VIEW) {
     for (int axis = 0; region->code != OP_LOCAL && axis < region->type.rank; axis++)
-      bounds.box.axes[axis].hi = emit_scalar(emitter, region->operands[(region->code == OP_BUFFER) + axis]);
+      bounds.box.axes[axis].hi =
+          vectorize_scalar(vectorizer, region->operands[(region->code == OP_BUFFER) + axis]);
     return bounds;
   }
-  Bounds parent = region_bounds(emitter, region->operands[0]);
+  Bounds parent = region_bounds(vectorizer, region->operands[0]);
   bounds.exists = parent.exists;
-  Range *own = bounds.box.axes;
+  Interval *own = bounds.box.axes;
   for (int axis = 0; axis < region->operands[0]->type.rank; axis++) {
     Subscript subscript = view_subscript(region, axis);
-    Range range = parent.box.axes[axis];
+    Interval range = parent.box.axes[axis];
     if (subscript.kind == SUBSCRIPT_WINDOW) {
-      *own++ = window_range(emitter, subscript, range);
+      *own++ = window_range(vectorizer, subscript, range);
     } else if (subscript.kind == SUBSCRIPT_GATHER) {
-      Bounds positions = region_bounds(emitter, subscript.start);
+      Bounds positions = region_bounds(vectorizer, subscript.start);
       for (int i = 0; i < subscript.start->type.rank; i++) *own++ = positions.box.axes[i];
     } else {
-      Op *position = emit_scalar(emitter, subscript.start);
+      Op *position = vectorize_scalar(vectorizer, subscript.start);
       bounds.exists =
           both(builder, bounds.exists,
                both(builder, is_at_most(builder, range.lo, position), is_below(builder, position, range.hi)));
@@ -63,37 +65,37 @@ Bounds region_bounds(Emitter *emitter, const Op *region) {
   return bounds;
 }
 
-bool region_layout(Emitter *emitter, const Op *region, Storage *layout) {
-  Builder *builder = emitter->builder;
-  Storage parent = emitter->storage[region->id];
+bool region_layout(Vectorizer *vectorizer, const Op *region, Storage *layout) {
+  Builder *builder = vectorizer->builder;
+  Storage parent = vectorizer->storage[region->id];
   *layout = parent;
   if (region->code != OP_VIEW) return true;
-  if (!region_layout(emitter, region->operands[0], &parent)) return false;
+  if (!region_layout(vectorizer, region->operands[0], &parent)) return false;
   Op *offset = build_i64(builder, 0);
   Op **stride = layout->strides;
   for (int axis = 0; axis < region->operands[0]->type.rank; axis++) {
     Subscript subscript = view_subscript(region, axis);
     if (subscript.kind == SUBSCRIPT_GATHER) return false;
     offset = sum(builder, offset,
-                 product_of(builder, emit_scalar(emitter, subscript.start), parent.strides[axis]));
+                 product_of(builder, vectorize_scalar(vectorizer, subscript.start), parent.strides[axis]));
     if (subscript.kind == SUBSCRIPT_WINDOW)
-      *stride++ = product_of(builder, emit_scalar(emitter, subscript.step), parent.strides[axis]);
+      *stride++ = product_of(builder, vectorize_scalar(vectorizer, subscript.step), parent.strides[axis]);
   }
   layout->pointer = build_offset(builder, parent.pointer, offset);
   return true;
 }
 
-Box tile_support(Emitter *emitter, const Op *tile) {
-  Builder *builder = emitter->builder;
+Box tile_support(Vectorizer *vectorizer, const Op *tile) {
+  Builder *builder = vectorizer->builder;
   Box box = box_whole(builder, tile->type);
   if (tile->code == OP_LOAD && tile->operands[1]->code == OP_CONSTANT && tile->operands[1]->as.bits == 0) {
-    Bounds bounds = region_bounds(emitter, tile->operands[0]);
+    Bounds bounds = region_bounds(vectorizer, tile->operands[0]);
     box = bounds.box;
     for (int axis = 0; axis < tile->type.rank; axis++)
       box.axes[axis].hi = build_select(builder, bounds.exists, box.axes[axis].hi, box.axes[axis].lo);
   } else if (tile->code == OP_CONVERT || tile->code == OP_BITCAST || tile->code == OP_DISTRIBUTE ||
              op_is_rearrangement(tile)) {
-    Box source = tile_support(emitter, tile->operands[0]);
+    Box source = tile_support(vectorizer, tile->operands[0]);
     for (int axis = 0; axis < tile->type.rank; axis++)
       if (op_same_axis(tile, axis) >= 0) box.axes[axis] = source.axes[op_same_axis(tile, axis)];
   }

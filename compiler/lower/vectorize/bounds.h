@@ -2,7 +2,7 @@
 // cannot leave its buffers is kept: bounds are exact, whatever the subscripts, so addresses may wrap.
 #pragma once
 
-#include "lower/vectorize/emitter.h"
+#include "lower/vectorize/vectorizer.h"
 
 // A position is inside if `exists`, it is in the box, and each gather on the way finds a position inside.
 typedef struct Bounds {
@@ -10,10 +10,10 @@ typedef struct Bounds {
   Box box;
 } Bounds;
 
-Bounds region_bounds(Emitter *emitter, const Op *region);
+Bounds region_bounds(Vectorizer *vectorizer, const Op *region);
 
 // The address of position zero and the strides. False if a gather is on the way.
-bool region_layout(Emitter *emitter, const Op *region, Storage *layout);
+bool region_layout(Vectorizer *vectorizer, const Op *region, Storage *layout);
 
 // Outside this box, a tile is zero padding.
-Box tile_support(Emitter *emitter, const Op *tile);
+Box tile_support(Vectorizer *vectorizer, const Op *tile);

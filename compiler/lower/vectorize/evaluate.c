@@ -6,13 +6,13 @@
 
 void site_begin_probe(Site *site, int64_t extent) {
   site->checks = CHECKS_PROBED;
-  site->is_interior = build_bool(site->emitter->builder, true);
-  site->interior = range_whole(site->emitter->builder, extent);
+  site->is_interior = build_bool(site->vectorizer->builder, true);
+  site->interior = interval_whole(site->vectorizer->builder, extent);
 }
 
 // The builder shares arithmetic but not reads, so the site does.
 static Op *evaluate_load(Site *site, const Op *load, const Index *position) {
-  Emitter *emitter = site->emitter;
+  Vectorizer *vectorizer = site->vectorizer;
   struct {
     const Op *load;
     int width, checks;
@@ -24,11 +24,11 @@ static Op *evaluate_load(Site *site, const Op *load, const Index *position) {
     key.width = site->width;
     key.checks = (int)site->checks;
   }
-  void **slot = map_slot(emitter->arena, &site->loads, &key, sizeof key);
+  void **slot = map_slot(vectorizer->arena, &site->loads, &key, sizeof key);
   Op *known = *slot;
-  if (!known || !block_contains(known->parent, emitter->builder->block))
+  if (!known || !block_contains(known->parent, vectorizer->builder->block))
     *slot = place_read(site, region_place(site, load->operands[0], position),
-                       emit_scalar(emitter, load->operands[1]));
+                       vectorize_scalar(vectorizer, load->operands[1]));
   return *slot;
 }
 
@@ -40,12 +40,12 @@ static Op *evaluate_elementwise(Site *site, const Op *op, const Index *position)
     if (operands[i]->type.rank) type = type_vector(op->type.element, site->width);
   }
   for (int i = 0; i < op->operand_count; i++)
-    operands[i] = build_broadcast(site->emitter->builder, operands[i], type);
-  return build_op(site->emitter->builder, op->code, type, op->operand_count, operands, op->as);
+    operands[i] = build_broadcast(site->vectorizer->builder, operands[i], type);
+  return build_op(site->vectorizer->builder, op->code, type, op->operand_count, operands, op->as);
 }
 
 static Op *evaluate_iota(Site *site, Index index) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   if (!index.step) return build_convert(builder, index_value(site, index), &element_i32);
   Op *steps =
       product_of(builder, lane_numbers(site, &element_i32), build_convert(builder, index.step, &element_i32));
@@ -54,7 +54,7 @@ static Op *evaluate_iota(Site *site, Index index) {
 
 // The row-major position, counted in `unit`s, that the axes with dense strides in [unit, end) make up.
 static Index flat_index(Site *site, Type shape, const Index *position, int64_t unit, int64_t end) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   Index flat = index_uniform(build_i64(builder, 0));
   for (int axis = 0; axis < shape.rank; axis++) {
     int64_t stride = type_dense_stride(shape, axis);
@@ -66,7 +66,7 @@ static Index flat_index(Site *site, Type shape, const Index *position, int64_t u
 
 // A reshape regroups runs of axes, and the runs end wherever both shapes have the same dense stride.
 static Index reshaped_index(Site *site, const Op *reshape, const Index *position, int source_axis) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   Type source = reshape->operands[0]->type;
   int64_t stride = type_dense_stride(source, source_axis);
   int64_t extent = source.extents[source_axis];
@@ -94,7 +94,7 @@ static Op *evaluate_rearranged(Site *site, const Op *op, const Index *position) 
   for (int axis = 0; axis < source.rank; axis++)
     moved[axis] = op->code == OP_RESHAPE && source.extents[axis] > 1
                       ? reshaped_index(site, op, position, axis)
-                      : index_uniform(build_i64(site->emitter->builder, 0));
+                      : index_uniform(build_i64(site->vectorizer->builder, 0));
   for (int axis = 0; op->code != OP_RESHAPE && axis < op->type.rank; axis++)
     if (op_source_axis(op, axis) >= 0) moved[op_source_axis(op, axis)] = position[axis];
   return site_evaluate(site, op->operands[0], moved);
@@ -102,8 +102,8 @@ static Op *evaluate_rearranged(Site *site, const Op *op, const Index *position) 
 
 // The operand's bytes lie in row-major order, so they can be read as any shape and element.
 static Op *evaluate_reinterpreted(Site *site, const Op *op, const Index *position) {
-  Builder *builder = site->emitter->builder;
-  Op *pointer = site->emitter->storage[op->operands[0]->operands[0]->id].pointer;
+  Builder *builder = site->vectorizer->builder;
+  Op *pointer = site->vectorizer->storage[op->operands[0]->operands[0]->id].pointer;
   pointer = build_op(builder, OP_BITCAST, type_pointer(op->type.element), OPERANDS(pointer), PLAIN);
   int64_t count = type_count(op->type);
   Place place = dense_place(site, pointer, count, flat_index(site, op->type, position, 1, count));
@@ -111,14 +111,15 @@ static Op *evaluate_reinterpreted(Site *site, const Op *op, const Index *positio
 }
 
 static Op *evaluate_op(Site *site, const Op *tile, const Index *position) {
-  Emitter *emitter = site->emitter;
+  Vectorizer *vectorizer = site->vectorizer;
   switch (tile->code) {
-  case OP_CONSTANT: return build_constant(emitter->builder, type_scalar(tile->type.element), tile->as.bits);
+  case OP_CONSTANT:
+    return build_constant(vectorizer->builder, type_scalar(tile->type.element), tile->as.bits);
   case OP_IOTA: return evaluate_iota(site, position[0]);
   case OP_LOAD: return evaluate_load(site, tile, position);
   case OP_INSIDE: {
     Op *mask = region_place(site, tile->operands[0], position).mask;
-    return mask ? mask : build_bool(emitter->builder, true);
+    return mask ? mask : build_bool(vectorizer->builder, true);
   }
   default: break;
   }
@@ -129,9 +130,9 @@ static Op *evaluate_op(Site *site, const Op *tile, const Index *position) {
 
 // A scalar is no recipe: it was computed where it stands.
 Op *site_evaluate(Site *site, const Op *tile, const Index *position) {
-  return tile->type.rank ? evaluate_op(site, tile, position) : emit_scalar(site->emitter, tile);
+  return tile->type.rank ? evaluate_op(site, tile, position) : vectorize_scalar(site->vectorizer, tile);
 }
 
-Op *emit_element(Emitter *emitter, const Op *scalar) {
-  return evaluate_op(&(Site){.emitter = emitter}, scalar, (Index[MAX_RANK]){0});
+Op *vectorize_element(Vectorizer *vectorizer, const Op *scalar) {
+  return evaluate_op(&(Site){.vectorizer = vectorizer}, scalar, (Index[MAX_RANK]){0});
 }

@@ -11,18 +11,18 @@ Index index_of_value(Op *value) {
 }
 
 Op *lane_numbers(Site *site, const Element *element) {
-  uint64_t *numbers = ARENA_ARRAY(site->emitter->arena, uint64_t, site->width);
+  uint64_t *numbers = ARENA_ARRAY(site->vectorizer->arena, uint64_t, site->width);
   for (int lane = 0; lane < site->width; lane++) numbers[lane] = (uint64_t)lane;
-  return build_op(site->emitter->builder, OP_CONSTANT_TILE, type_vector(element, site->width), 0, NULL,
+  return build_op(site->vectorizer->builder, OP_CONSTANT_TILE, type_vector(element, site->width), 0, NULL,
                   ATTRIBUTE(elements, numbers));
 }
 
 Op *site_widen(Site *site, Op *value) {
-  return build_broadcast(site->emitter->builder, value, type_vector(value->type.element, site->width));
+  return build_broadcast(site->vectorizer->builder, value, type_vector(value->type.element, site->width));
 }
 
 Op *index_value(Site *site, Index index) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   if (index.lanes) return index.lanes;
   return index.step
              ? sum(builder, index.base, product_of(builder, lane_numbers(site, &element_i64), index.step))
@@ -30,7 +30,7 @@ Op *index_value(Site *site, Index index) {
 }
 
 Index index_sum(Site *site, Index a, Index b) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   if (a.lanes || b.lanes) return index_of_value(sum(builder, index_value(site, a), index_value(site, b)));
   Op *step = a.step ? a.step : b.step;
   return (Index){.base = sum(builder, a.base, b.base),
@@ -38,7 +38,7 @@ Index index_sum(Site *site, Index a, Index b) {
 }
 
 Index index_scaled(Site *site, Index index, Op *factor) {
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   if (index.lanes) return index_of_value(product_of(builder, index.lanes, factor));
   return (Index){.base = product_of(builder, index.base, factor),
                  .step = index.step ? product_of(builder, index.step, factor) : NULL};

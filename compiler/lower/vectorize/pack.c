@@ -42,8 +42,8 @@ Op *pack_offset(Builder *builder, const Distribution *distribution, int axis, Op
   return offset;
 }
 
-Op *pack_allocate(Emitter *emitter, const Element *element, const Distribution *distribution) {
-  return storage_allocate(emitter, element,
+Op *pack_allocate(Vectorizer *vectorizer, const Element *element, const Distribution *distribution) {
+  return storage_allocate(vectorizer, element,
                           distribution_extent(distribution, 0) * distribution_extent(distribution, 1));
 }
 
@@ -76,15 +76,16 @@ static int64_t offset_in_block(const Pack *pack, int64_t row, int64_t column) {
   return distribution_packed_offset(pack->distribution, position);
 }
 
-static Pack pack_plan(Emitter *emitter, const Op *tile, const Distribution *distribution) {
-  int along = vector_plan(emitter, tile, NULL).axis == 0 ? 0 : 1;
-  Pack pack = {.site.emitter = emitter,
+static Pack pack_plan(Vectorizer *vectorizer, const Op *tile, const Distribution *distribution) {
+  int along = vector_plan(vectorizer, tile, NULL).axis == 0 ? 0 : 1;
+  Pack pack = {.site.vectorizer = vectorizer,
                .tile = tile,
                .distribution = distribution,
                .along = along,
                .across = 1 - along,
                .rows = 1};
-  pack.lanes = (int)int_max(emitter->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
+  pack.lanes =
+      (int)int_max(vectorizer->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
   while (pack.rows < distribution_extent(distribution, pack.across) &&
          offset_in_block(&pack, pack.rows, 0) < pack.lanes)
     pack.rows++;
@@ -98,7 +99,7 @@ static Pack pack_plan(Emitter *emitter, const Op *tile, const Distribution *dist
 
 static Op *pack_evaluate(Pack *pack, Op *row, Op *column, Checks checks) {
   Site *site = &pack->site;
-  Builder *builder = site->emitter->builder;
+  Builder *builder = site->vectorizer->builder;
   Index position[2];
   position[pack->across] = index_uniform(row);
   position[pack->along] = index_linear(builder, column);
@@ -115,7 +116,7 @@ static Op *pack_evaluate(Pack *pack, Op *row, Op *column, Checks checks) {
 
 // A block at an edge is evaluated by a loop, so that the checks are in the code only once.
 static void block_evaluate(Pack *pack, Op *is_interior, Op *row, Op *column, Op **rows) {
-  Builder *builder = pack->site.emitter->builder;
+  Builder *builder = pack->site.vectorizer->builder;
   int width = pack->site.width;
   Type type = type_vector(pack->tile->type.element, width);
   for (int i = 0; i < pack->rows; i++) rows[i] = build_variable(builder, type);
@@ -127,7 +128,7 @@ static void block_evaluate(Pack *pack, Op *is_interior, Op *row, Op *column, Op 
                                   branch.is_taken ? CHECKS_PROVED : CHECKS_KEPT));
       continue;
     }
-    Op *staged = storage_allocate(pack->site.emitter, type.element, (int64_t)pack->rows * width);
+    Op *staged = storage_allocate(pack->site.vectorizer, type.element, (int64_t)pack->rows * width);
     Op *each = build_counted_for(builder, build_i64(builder, 0), build_i64(builder, pack->rows), 1);
     build_write(builder, staged, times(builder, each, width),
                 pack_evaluate(pack, sum(builder, row, each), column, CHECKS_KEPT));
@@ -157,9 +158,9 @@ static Move *block_arrange(const Pack *pack, Op **rows) {
   while (granule < width && offset_in_block(pack, 0, granule) == granule) granule++;
   if (width % granule || !int_is_power_of_two(width / granule) || !int_is_power_of_two(pack->rows))
     granule = width;
-  lanes_interleave(pack->site.emitter->builder, rows, pack->rows, granule);
+  lanes_interleave(pack->site.vectorizer->builder, rows, pack->rows, granule);
 
-  Move *moves = ARENA_ARRAY(pack->site.emitter->arena, Move, pack->rows * width);
+  Move *moves = ARENA_ARRAY(pack->site.vectorizer->arena, Move, pack->rows * width);
   for (int row = 0; row < pack->rows; row++)
     for (int column = 0; column < width; column++)
       moves[row * width + column] =
@@ -170,10 +171,10 @@ static Move *block_arrange(const Pack *pack, Op **rows) {
 }
 
 static void block_write(const Pack *pack, Op **rows, Op *pointer) {
-  Builder *builder = pack->site.emitter->builder;
+  Builder *builder = pack->site.vectorizer->builder;
   const Move *moves = block_arrange(pack, rows);
   int count = pack->rows * pack->site.width;
-  int *picks = ARENA_ARRAY(pack->site.emitter->arena, int, pack->lanes);
+  int *picks = ARENA_ARRAY(pack->site.vectorizer->arena, int, pack->lanes);
   for (int first = 0, run = 0; first < count; first += run) {
     for (run = 0;
          run < pack->lanes && first + run < count && moves[first + run].offset == moves[first].offset + run;
@@ -184,15 +185,15 @@ static void block_write(const Pack *pack, Op **rows, Op *pointer) {
   }
 }
 
-static Op *block_loop(Builder *builder, Range range, int64_t grain, int64_t side) {
-  range = range_rounded_out(builder, range, grain);
+static Op *block_loop(Builder *builder, Interval range, int64_t grain, int64_t side) {
+  range = interval_rounded_out(builder, range, grain);
   return build_counted_for(builder, rounded_down(builder, range.lo, side), range.hi, side);
 }
 
-void emit_pack(Emitter *emitter, Op *tile, const Distribution *distribution, Op *pointer, Box box,
-               const int64_t *grains) {
-  Builder *builder = emitter->builder;
-  Pack pack = pack_plan(emitter, tile, distribution);
+void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Op *pointer, Box box,
+                    const int64_t *grains) {
+  Builder *builder = vectorizer->builder;
+  Pack pack = pack_plan(vectorizer, tile, distribution);
   Op *row = block_loop(builder, box.axes[pack.across], grains[pack.across], pack.rows);
   site_begin_probe(&pack.site, tile->type.extents[pack.along]);
   if (pack.site.overhangs)
@@ -203,11 +204,11 @@ void emit_pack(Emitter *emitter, Op *tile, const Distribution *distribution, Op 
 
   Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], pack.site.width);
   Op *is_interior = pack.site.is_interior;
-  if (!range_is_whole(pack.site.interior, distribution_extent(distribution, pack.along)))
-    is_interior = both(
-        builder, is_interior,
-        range_covers(builder, pack.site.interior, (Range){column, plus(builder, column, pack.site.width)}));
-  Op **rows = ARENA_ARRAY(emitter->arena, Op *, pack.rows);
+  if (!interval_is_whole(pack.site.interior, distribution_extent(distribution, pack.along)))
+    is_interior = both(builder, is_interior,
+                       interval_covers(builder, pack.site.interior,
+                                       (Interval){column, plus(builder, column, pack.site.width)}));
+  Op **rows = ARENA_ARRAY(vectorizer->arena, Op *, pack.rows);
   block_evaluate(&pack, is_interior, row, column, rows);
   pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
   block_write(&pack, rows,
@@ -216,14 +217,14 @@ void emit_pack(Emitter *emitter, Op *tile, const Distribution *distribution, Op 
   builder_leave(builder);
 }
 
-void emit_distribute(Emitter *emitter, const Op *distribute) {
-  Storage *storage = &emitter->storage[distribute->id];
-  storage->pointer = pack_allocate(emitter, distribute->type.element, distribute->as.distribution);
-  Box box = box_demanded(emitter, distribute);
-  Box support = tile_support(emitter, distribute);
+void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
+  Storage *storage = &vectorizer->storage[distribute->id];
+  storage->pointer = pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
+  Box box = box_demanded(vectorizer, distribute);
+  Box support = tile_support(vectorizer, distribute);
   for (int axis = 0; axis < 2; axis++)
-    box.axes[axis] =
-        range_intersect(emitter->builder, box.axes[axis], support.axes[axis], distribute->type.extents[axis]);
-  emit_pack(emitter, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
-            storage->grains);
+    box.axes[axis] = interval_intersect(vectorizer->builder, box.axes[axis], support.axes[axis],
+                                        distribute->type.extents[axis]);
+  vectorize_pack(vectorizer, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
+                 storage->grains);
 }

@@ -43,19 +43,19 @@ static const Op *main_region(const Op *tile) {
   return region;
 }
 
-bool stream_of_next_tile(Emitter *emitter, const Op *tile, Stream *stream) {
-  Builder *builder = emitter->builder;
+bool stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, Stream *stream) {
+  Builder *builder = vectorizer->builder;
   const Op *loop = builder->block->owner;
   while (loop && loop->code == OP_IF) loop = loop->parent->owner;
   const Op *region = main_region(tile);
   Storage layout;
-  if (!loop || loop->code != OP_FOR || !region || !region_layout(emitter, region, &layout)) return false;
+  if (!loop || loop->code != OP_FOR || !region || !region_layout(vectorizer, region, &layout)) return false;
   int along = op_equals(layout.strides[1], 1);
   int budget = MAX_RECOMPUTED;
   Op *first = value_next(builder, layout.pointer, loop, &budget);
   if (first == layout.pointer || !op_equals(layout.strides[along], 1)) return false;
 
-  Box box = region_bounds(emitter, region).box;
+  Box box = region_bounds(vectorizer, region).box;
   Op *rows = value_next(builder, box.axes[1 - along].hi, loop, &budget);
   Op *has_columns =
       is_below(builder, build_i64(builder, 0), value_next(builder, box.axes[along].hi, loop, &budget));

@@ -10,7 +10,7 @@ enum { CACHE_LINE_BYTES = 64, ROWS_IN_A_CALL = 2 };
 
 // One side of the grid of warps.
 typedef struct Side {
-  Range range;
+  Interval range;
   int64_t extent;
   int64_t unit; // the instruction's extent
   int full;     // instructions in a whole warp
@@ -20,35 +20,35 @@ typedef struct Side {
 } Side;
 
 typedef struct Grid {
-  Emitter *emitter;
+  Vectorizer *vectorizer;
   const Op *gemm;
   Warp warp;
   Side rows, columns;
-  Range depth;                               // in whole steps
+  Interval depth;                            // in whole steps
   Op *arguments[WARP_STREAMS + MAX_STREAMS]; // of the current warp, if it is whole
 } Grid;
 
 // Whether a can be read where it lies, and if so with what layout.
 static Op *rows_in_place(Grid *grid, Storage *layout) {
-  Builder *builder = grid->emitter->builder;
+  Builder *builder = grid->vectorizer->builder;
   const Op *a = grid->gemm->operands[ROLE_A];
-  if (a->code != OP_LOAD || !region_layout(grid->emitter, a->operands[0], layout) ||
+  if (a->code != OP_LOAD || !region_layout(grid->vectorizer, a->operands[0], layout) ||
       !op_equals(layout->strides[1], 1))
     return build_bool(builder, false);
-  Bounds bounds = region_bounds(grid->emitter, a->operands[0]);
+  Bounds bounds = region_bounds(grid->vectorizer, a->operands[0]);
   Op *is_inside = bounds.exists;
-  if (!range_is_whole(bounds.box.axes[0], grid->rows.extent))
-    is_inside = both(builder, is_inside, range_covers(builder, bounds.box.axes[0], grid->rows.range));
-  if (!range_is_whole(bounds.box.axes[1],
-                      distribution_extent(grid->gemm->as.product->distributions[ROLE_A], 1)))
-    is_inside = both(builder, is_inside, range_covers(builder, bounds.box.axes[1], grid->depth));
+  if (!interval_is_whole(bounds.box.axes[0], grid->rows.extent))
+    is_inside = both(builder, is_inside, interval_covers(builder, bounds.box.axes[0], grid->rows.range));
+  if (!interval_is_whole(bounds.box.axes[1],
+                         distribution_extent(grid->gemm->as.product->distributions[ROLE_A], 1)))
+    is_inside = both(builder, is_inside, interval_covers(builder, bounds.box.axes[1], grid->depth));
   return is_inside;
 }
 
 // Finds a's rows, and packs them if it must. Says whether they can ever be in place.
 static bool rows_place(Grid *grid, Op **pointer, Op **stride) {
-  Emitter *emitter = grid->emitter;
-  Builder *builder = emitter->builder;
+  Vectorizer *vectorizer = grid->vectorizer;
+  Builder *builder = vectorizer->builder;
   Op *a = grid->gemm->operands[ROLE_A];
   const Distribution *distribution = grid->gemm->as.product->distributions[ROLE_A];
   Storage layout = {0};
@@ -57,10 +57,11 @@ static bool rows_place(Grid *grid, Op **pointer, Op **stride) {
   *stride = layout.strides[0];
   if (op_equals(in_place, 1)) return true;
 
-  Op *packed = pack_allocate(emitter, a->type.element, distribution);
+  Op *packed = pack_allocate(vectorizer, a->type.element, distribution);
   for (Branch branch = branch_on(builder, in_place); branch_next(&branch);)
     if (!branch.is_taken)
-      emit_pack(emitter, a, distribution, packed, (Box){{grid->rows.range, grid->depth}}, (int64_t[]){1, 1});
+      vectorize_pack(vectorizer, a, distribution, packed, (Box){{grid->rows.range, grid->depth}},
+                     (int64_t[]){1, 1});
   Op *packed_stride = build_i64(builder, distribution_extent(distribution, 1));
   bool is_possible = !op_equals(in_place, 0);
   *pointer = is_possible ? build_select(builder, in_place, *pointer, packed) : packed;
@@ -108,7 +109,7 @@ static int piece_after(int size) {
 }
 
 static void piece_call(Grid *grid, RegisterBlock block) {
-  Builder *builder = grid->emitter->builder;
+  Builder *builder = grid->vectorizer->builder;
   Warp warp = grid->warp;
   warp.block = block;
   if (block.rows != grid->rows.full || block.columns != grid->columns.full) {
@@ -128,11 +129,11 @@ static void piece_call(Grid *grid, RegisterBlock block) {
                                    sum(builder, times(builder, row, grid->rows.unit * warp.c_stride),
                                        times(builder, column, grid->columns.unit)));
   build_op(builder, OP_CALL, (Type){0}, WARP_STREAMS + (int)warp.stream_count, arguments,
-           ATTRIBUTE(callee, warp_function(grid->emitter, &warp)));
+           ATTRIBUTE(callee, warp_function(grid->vectorizer, &warp)));
 }
 
 static void pieces_call(Grid *grid) {
-  Builder *builder = grid->emitter->builder;
+  Builder *builder = grid->vectorizer->builder;
   for (int rows = grid->rows.full; rows; rows = piece_after(rows))
     for (Branch tall = branch_on(builder, side_has_piece(builder, &grid->rows, rows)); branch_next(&tall);)
       for (int columns = grid->columns.full; tall.is_taken && columns; columns = piece_after(columns))
@@ -143,7 +144,7 @@ static void pieces_call(Grid *grid) {
 
 // Deals a stream's rows among `calls` warps, of which the current one is number `call`.
 static void grid_prefetch(Grid *grid, const Stream *stream, int64_t calls, Op *call) {
-  Builder *builder = grid->emitter->builder;
+  Builder *builder = grid->vectorizer->builder;
   Warp *warp = &grid->warp;
   int64_t steps = distribution_extent(warp->b, 0) / (warp->k_pack * warp->intrinsic->k);
   int64_t share = int_min(int_ceil_div(stream->most_rows, calls), ROWS_IN_A_CALL);
@@ -156,27 +157,27 @@ static void grid_prefetch(Grid *grid, const Stream *stream, int64_t calls, Op *c
 }
 
 static void grid_prefetch_next_tile(Grid *grid, const Stream *stream) {
-  Builder *builder = grid->emitter->builder;
+  Builder *builder = grid->vectorizer->builder;
   int64_t across = side_warps(&grid->columns);
   grid_prefetch(grid, stream, side_warps(&grid->rows) * across,
                 sum(builder, times(builder, grid->rows.number, across), grid->columns.number));
 }
 
 static void grid_emit(Grid *grid, Op *clear) {
-  Emitter *emitter = grid->emitter;
-  Builder *builder = emitter->builder;
+  Vectorizer *vectorizer = grid->vectorizer;
+  Builder *builder = vectorizer->builder;
   Op *const *operands = grid->gemm->operands;
   Warp *warp = &grid->warp;
-  Op *a = emitter->storage[operands[ROLE_A]->id].pointer;
+  Op *a = vectorizer->storage[operands[ROLE_A]->id].pointer;
   Op *a_stride = build_i64(builder, 0);
   bool a_in_place = !warp->a && rows_place(grid, &a, &a_stride);
   op_is_integer(a_stride, &warp->a_stride);
   Stream next_a;
   Stream next_b;
-  bool has_next_a = !a_in_place && stream_of_next_tile(emitter, operands[ROLE_A], &next_a);
-  bool has_next_b = stream_of_next_tile(emitter, operands[ROLE_B], &next_b);
+  bool has_next_a = !a_in_place && stream_of_next_tile(vectorizer, operands[ROLE_A], &next_a);
+  bool has_next_b = stream_of_next_tile(vectorizer, operands[ROLE_B], &next_b);
   a = build_offset(builder, a, warp->a ? pack_offset(builder, warp->a, 1, grid->depth.lo) : grid->depth.lo);
-  Op *b = build_offset(builder, emitter->storage[operands[ROLE_B]->id].pointer,
+  Op *b = build_offset(builder, vectorizer->storage[operands[ROLE_B]->id].pointer,
                        pack_offset(builder, warp->b, 0, grid->depth.lo));
 
   side_loop(builder, &grid->rows);
@@ -187,7 +188,7 @@ static void grid_emit(Grid *grid, Op *clear) {
       builder, a, warp->a ? pack_offset(builder, warp->a, 0, row) : product_of(builder, row, a_stride));
   grid->arguments[WARP_A_STRIDE] = a_stride;
   grid->arguments[WARP_B] = build_offset(builder, b, pack_offset(builder, warp->b, 1, column));
-  grid->arguments[WARP_C] = build_offset(builder, emitter->storage[operands[ROLE_C]->id].pointer,
+  grid->arguments[WARP_C] = build_offset(builder, vectorizer->storage[operands[ROLE_C]->id].pointer,
                                          sum(builder, times(builder, row, warp->c_stride), column));
   grid->arguments[WARP_STEPS] = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo),
                                          warp->k_pack * warp->intrinsic->k);
@@ -207,36 +208,36 @@ static void grid_emit(Grid *grid, Op *clear) {
   builder_leave(builder);
 }
 
-void emit_product(Emitter *emitter, const Op *gemm) {
-  Builder *builder = emitter->builder;
+void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
+  Builder *builder = vectorizer->builder;
   const Product *product = gemm->as.product;
   const Intrinsic *intrinsic = product->intrinsic;
   Op *c = gemm->operands[ROLE_C];
-  const Storage *storage = &emitter->storage[c->id];
-  Box a = tile_support(emitter, gemm->operands[ROLE_A]);
-  Box b = tile_support(emitter, gemm->operands[ROLE_B]);
-  Range rows = range_intersect(builder, storage->wanted.axes[0], a.axes[0], c->type.extents[0]);
-  Range columns = range_intersect(builder, storage->wanted.axes[1], b.axes[1], c->type.extents[1]);
-  Range depth = range_intersect(builder, a.axes[1], b.axes[0], gemm->operands[ROLE_A]->type.extents[1]);
+  const Storage *storage = &vectorizer->storage[c->id];
+  Box a = tile_support(vectorizer, gemm->operands[ROLE_A]);
+  Box b = tile_support(vectorizer, gemm->operands[ROLE_B]);
+  Interval rows = interval_intersect(builder, storage->wanted.axes[0], a.axes[0], c->type.extents[0]);
+  Interval columns = interval_intersect(builder, storage->wanted.axes[1], b.axes[1], c->type.extents[1]);
+  Interval depth = interval_intersect(builder, a.axes[1], b.axes[0], gemm->operands[ROLE_A]->type.extents[1]);
   Op *has_work =
       both(builder, is_below(builder, depth.lo, depth.hi),
            both(builder, is_below(builder, rows.lo, rows.hi), is_below(builder, columns.lo, columns.hi)));
 
   // The warps clear what they reach, which leaves out whatever the operands' padding let them skip.
-  Op *clear = emit_scalar(emitter, gemm->operands[3]);
-  Op *reach_all = both(builder, range_covers(builder, rows, storage->wanted.axes[0]),
-                       range_covers(builder, columns, storage->wanted.axes[1]));
+  Op *clear = vectorize_scalar(vectorizer, gemm->operands[3]);
+  Op *reach_all = both(builder, interval_covers(builder, rows, storage->wanted.axes[0]),
+                       interval_covers(builder, columns, storage->wanted.axes[1]));
   Op *warps_clear =
       both(builder, both(builder, has_work, reach_all), build_bool(builder, warp_can_clear(intrinsic)));
   for (Branch branch = branch_on(builder, both(builder, clear, build_unary(builder, OP_NOT, warps_clear)));
        branch_next(&branch);)
-    if (branch.is_taken) emit_zeros(emitter, c);
+    if (branch.is_taken) vectorize_zeros(vectorizer, c);
 
   // A pack has whole warps from its start; rows can be taken from anywhere.
   if (!product->reads_rows) rows.lo = rounded_down(builder, rows.lo, product->warp_rows * intrinsic->m);
   columns.lo = rounded_down(builder, columns.lo, product->warp_columns * intrinsic->n);
   Grid grid = {
-      .emitter = emitter,
+      .vectorizer = vectorizer,
       .gemm = gemm,
       .warp = {.intrinsic = intrinsic,
                .a = product->reads_rows ? NULL : product->distributions[ROLE_A],
@@ -247,7 +248,7 @@ void emit_product(Emitter *emitter, const Op *gemm) {
                   .extent = c->type.extents[1],
                   .unit = intrinsic->n,
                   .full = product->warp_columns},
-      .depth = range_rounded_out(builder, depth, product->k_pack * intrinsic->k)};
+      .depth = interval_rounded_out(builder, depth, product->k_pack * intrinsic->k)};
   op_is_integer(storage->strides[0], &grid.warp.c_stride);
   for (Branch branch = branch_on(builder, has_work); branch_next(&branch);)
     if (branch.is_taken) grid_emit(&grid, clear);

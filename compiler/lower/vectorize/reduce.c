@@ -25,23 +25,23 @@ static uint64_t identity_bits(Opcode code, const Element *element) {
   return code == OP_ADD ? 0 : scalar_from_double(element, code == OP_MAX ? -INFINITY : INFINITY);
 }
 
-static Reduction reduction_new(Emitter *emitter, const Op *op, Op *local) {
+static Reduction reduction_new(Vectorizer *vectorizer, const Op *op, Op *local) {
   static const Opcode codes[] = {[REDUCE_SUM] = OP_ADD, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
   Opcode code = op->code == OP_CUMSUM ? OP_ADD : codes[op->as.reduction.kind];
-  Op *identity =
-      build_constant(emitter->builder, type_scalar(op->type.element), identity_bits(code, op->type.element));
+  Op *identity = build_constant(vectorizer->builder, type_scalar(op->type.element),
+                                identity_bits(code, op->type.element));
   return (Reduction){.code = code, .axis = op->as.reduction.axis, .identity = identity, .local = local};
 }
 
-static Walk reduction_walk(Emitter *emitter, const Op *op, Reduction *reduction) {
+static Walk reduction_walk(Vectorizer *vectorizer, const Op *op, Reduction *reduction) {
   const Op *tile = op->operands[0];
   Walk walk = {.tile = tile,
-               .box = box_whole(emitter->builder, tile->type),
-               .plan = vector_plan(emitter, tile, NULL),
+               .box = box_whole(vectorizer->builder, tile->type),
+               .plan = vector_plan(vectorizer, tile, NULL),
                .state = reduction};
   for (int axis = 0; reduction->local && axis < tile->type.rank; axis++)
     if (axis != reduction->axis)
-      walk.box.axes[axis] = emitter->storage[reduction->local->id].wanted.axes[axis];
+      walk.box.axes[axis] = vectorizer->storage[reduction->local->id].wanted.axes[axis];
   return walk;
 }
 
@@ -79,12 +79,12 @@ static Place result_place(Walk *walk, const Index *position, Op *along) {
 
 static void begin_row(Walk *walk, const Index *position) {
   (void)position;
-  running_reset(walk->site.emitter->builder, walk->state);
+  running_reset(walk->site.vectorizer->builder, walk->state);
 }
 
 static void visit_along(Walk *walk, const Index *position, Op *value) {
   (void)position;
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   const Reduction *reduction = walk->state;
   if (walk->plan.axis >= 0)
     value = lanes_slice(builder, site_widen(&walk->site, value), 0, walk->plan.width, reduction->identity);
@@ -93,14 +93,14 @@ static void visit_along(Walk *walk, const Index *position, Op *value) {
 }
 
 static void end_row(Walk *walk, const Index *position) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   place_write(&walk->site, result_place(walk, position, build_i64(builder, 0)),
               running_fold(builder, walk->state));
 }
 
 // Combines a vector with the result so far, and stores that at `along`, which is 0 unless this is a scan.
 static void combine_across(Walk *walk, const Index *position, Op *value, Op *along) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   const Reduction *reduction = walk->state;
   Op *zero = build_i64(builder, 0);
   Place before = result_place(walk, position, greater(builder, plus(builder, along, -1), zero));
@@ -112,16 +112,16 @@ static void combine_across(Walk *walk, const Index *position, Op *value, Op *alo
 }
 
 static void visit_across(Walk *walk, const Index *position, Op *value) {
-  combine_across(walk, position, value, build_i64(walk->site.emitter->builder, 0));
+  combine_across(walk, position, value, build_i64(walk->site.vectorizer->builder, 0));
 }
 
-Op *emit_reduce(Emitter *emitter, const Op *reduce, Op *local) {
-  Builder *builder = emitter->builder;
-  Reduction reduction = reduction_new(emitter, reduce, local);
-  Walk walk = reduction_walk(emitter, reduce, &reduction);
+Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local) {
+  Builder *builder = vectorizer->builder;
+  Reduction reduction = reduction_new(vectorizer, reduce, local);
+  Walk walk = reduction_walk(vectorizer, reduce, &reduction);
   if (local && walk.plan.axis != reduction.axis) {
     walk.visit = visit_across;
-    walk_emit(emitter, &walk);
+    walk_emit(vectorizer, &walk);
     return NULL;
   }
   // Each step waits for the one before, so a long, light row runs several vectors side by side.
@@ -136,12 +136,12 @@ Op *emit_reduce(Emitter *emitter, const Op *reduce, Op *local) {
   walk.begin_row = local ? begin_row : NULL;
   walk.end_row = local ? end_row : NULL;
   if (!local) running_reset(builder, &reduction);
-  walk_emit(emitter, &walk);
+  walk_emit(vectorizer, &walk);
   return local ? NULL : running_fold(builder, &reduction);
 }
 
 static void visit_scan_along(Walk *walk, const Index *position, Op *value) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   const Reduction *reduction = walk->state;
   int width = walk->site.width;
   value = site_widen(&walk->site, value);
@@ -157,15 +157,15 @@ static void visit_scan_across(Walk *walk, const Index *position, Op *value) {
   combine_across(walk, position, value, position[reduction->axis].base);
 }
 
-void emit_cumsum(Emitter *emitter, const Op *cumsum, Op *local) {
-  Reduction reduction = reduction_new(emitter, cumsum, local);
-  Walk walk = reduction_walk(emitter, cumsum, &reduction);
+void vectorize_cumsum(Vectorizer *vectorizer, const Op *cumsum, Op *local) {
+  Reduction reduction = reduction_new(vectorizer, cumsum, local);
+  Walk walk = reduction_walk(vectorizer, cumsum, &reduction);
   walk.visit = visit_scan_across;
   if (walk.plan.axis == reduction.axis) {
-    running_declare(emitter->builder, &reduction, type_scalar(cumsum->type.element));
+    running_declare(vectorizer->builder, &reduction, type_scalar(cumsum->type.element));
     walk.visit = visit_scan_along;
     walk.begin_row = begin_row;
     walk.in_order = true;
   }
-  walk_emit(emitter, &walk);
+  walk_emit(vectorizer, &walk);
 }

@@ -2,7 +2,7 @@
 // same in every lane stays a scalar.
 #pragma once
 
-#include "lower/vectorize/emitter.h"
+#include "lower/vectorize/vectorizer.h"
 
 // A position in each lane: `lanes` if it is set, and otherwise base + lane * step. No step is a step of 0.
 typedef struct Index {
@@ -15,12 +15,12 @@ typedef enum { CHECKS_KEPT, CHECKS_PROBED, CHECKS_PROVED } Checks;
 
 // The place in a loop where one statement evaluates vectors.
 typedef struct Site {
-  Emitter *emitter;
+  Vectorizer *vectorizer;
   int width;
   Checks checks;
-  bool overhangs;  // positions may lie past the end of the tile
-  Op *is_interior; // what probing found: this must hold,
-  Range interior;  // and every lane must be in here along the vector axis
+  bool overhangs;    // positions may lie past the end of the tile
+  Op *is_interior;   // what probing found: this must hold,
+  Interval interior; // and every lane must be in here along the vector axis
   Map loads;
 } Site;
 
@@ -54,7 +54,7 @@ void place_write(Site *site, Place place, Op *value);
 
 // evaluate.c
 Op *site_evaluate(Site *site, const Op *tile, const Index *position);
-Op *emit_element(Emitter *emitter, const Op *scalar); // one that comes from a region or a tile
+Op *vectorize_element(Vectorizer *vectorizer, const Op *scalar); // one that comes from a region or a tile
 void site_begin_probe(Site *site, int64_t extent);
 
 // vector_axis.c
@@ -66,4 +66,4 @@ typedef struct VectorPlan {
 } VectorPlan;
 
 // How best to evaluate `tile` and write it to `region`, which may be null.
-VectorPlan vector_plan(Emitter *emitter, const Op *tile, const Op *region);
+VectorPlan vector_plan(Vectorizer *vectorizer, const Op *tile, const Op *region);

@@ -3,49 +3,51 @@
 #include "lower/vectorize/bounds.h"
 #include "lower/vectorize/walk.h"
 
-static Box box_written(Emitter *emitter, const Op *region) {
-  return region->code == OP_LOCAL ? emitter->storage[region->id].wanted : region_bounds(emitter, region).box;
+static Box box_written(Vectorizer *vectorizer, const Op *region) {
+  return region->code == OP_LOCAL ? vectorizer->storage[region->id].wanted
+                                  : region_bounds(vectorizer, region).box;
 }
 
 static void visit_store(Walk *walk, const Index *position, Op *value) {
   place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
 }
 
-static void store_constants(Emitter *emitter, const Op *local, const Op *tile) {
-  Builder *builder = emitter->builder;
+static void store_constants(Vectorizer *vectorizer, const Op *local, const Op *tile) {
+  Builder *builder = vectorizer->builder;
   int64_t count = type_count(tile->type);
-  int64_t width = int_max(emitter->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
+  int64_t width = int_max(vectorizer->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
   for (int64_t at = 0; at < count; at += width) {
     Type type = type_vector(tile->type.element, int_min(width, count - at));
     Op *vector =
         build_op(builder, OP_CONSTANT_TILE, type, 0, NULL, ATTRIBUTE(elements, tile->as.elements + at));
-    build_write(builder, emitter->storage[local->id].pointer, build_i64(builder, at), vector);
+    build_write(builder, vectorizer->storage[local->id].pointer, build_i64(builder, at), vector);
   }
 }
 
-void emit_store(Emitter *emitter, Op *region, Op *value) {
+void vectorize_store(Vectorizer *vectorizer, Op *region, Op *value) {
   // pass_fuse has given each of these a local of its own.
   if (value->code == OP_CONSTANT_TILE) {
-    store_constants(emitter, region, value);
+    store_constants(vectorizer, region, value);
   } else if (value->code == OP_CUMSUM) {
-    emit_cumsum(emitter, value, region);
+    vectorize_cumsum(vectorizer, value, region);
   } else if (value->code == OP_REDUCE && value->type.rank) {
-    emit_reduce(emitter, value, region);
+    vectorize_reduce(vectorizer, value, region);
   } else {
     Walk walk = {.tile = value,
                  .region = region,
-                 .box = box_written(emitter, region),
-                 .plan = vector_plan(emitter, value, region),
+                 .box = box_written(vectorizer, region),
+                 .plan = vector_plan(vectorizer, value, region),
                  .visit = visit_store};
     // A strided row touches a cache line for each element, and the next row wants the same lines. Turning
     // round finds the latest of them still there. Contiguous rows run forwards, as prefetchers expect.
     walk.snakes = walk.plan.is_strided;
-    walk_emit(emitter, &walk);
+    walk_emit(vectorizer, &walk);
   }
 }
 
-void emit_zeros(Emitter *emitter, Op *local) {
-  emit_store(emitter, local, &(Op){.code = OP_CONSTANT, .type = type_with_kind(local->type, TYPE_VALUE)});
+void vectorize_zeros(Vectorizer *vectorizer, Op *local) {
+  vectorize_store(vectorizer, local,
+                  &(Op){.code = OP_CONSTANT, .type = type_with_kind(local->type, TYPE_VALUE)});
 }
 
 // No processor adds 16-bit floats atomically, so this retries until nobody else got in between.
@@ -70,7 +72,7 @@ static void add_by_swapping(Builder *builder, Place place, Op *value) {
 }
 
 static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   Place place = region_place(&walk->site, walk->region, position);
   for (Branch branch = branch_on(builder, place.mask ? place.mask : build_bool(builder, true));
        branch_next(&branch);) {
@@ -82,10 +84,10 @@ static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
   }
 }
 
-void emit_atomic_add(Emitter *emitter, Op *region, Op *value) {
-  walk_emit(emitter, &(Walk){.tile = value,
-                             .region = region,
-                             .box = box_written(emitter, region),
-                             .plan = {.axis = -1},
-                             .visit = visit_atomic_add});
+void vectorize_atomic_add(Vectorizer *vectorizer, Op *region, Op *value) {
+  walk_emit(vectorizer, &(Walk){.tile = value,
+                                .region = region,
+                                .box = box_written(vectorizer, region),
+                                .plan = {.axis = -1},
+                                .visit = visit_atomic_add});
 }

@@ -11,9 +11,9 @@ typedef struct Work {
 
 enum { MATH_OPERATIONS = 20 };
 
-static bool is_strided(Emitter *emitter, const Op *region, int axis) {
+static bool is_strided(Vectorizer *vectorizer, const Op *region, int axis) {
   if (region->code != OP_VIEW) {
-    const Op *stride = emitter->storage[region->id].strides[axis];
+    const Op *stride = vectorizer->storage[region->id].strides[axis];
     return !op_equals(stride, 1) && !op_equals(stride, 0);
   }
   for (int parent_axis = 0;; parent_axis++) {
@@ -22,35 +22,35 @@ static bool is_strided(Emitter *emitter, const Op *region, int axis) {
         subscript.kind == SUBSCRIPT_GATHER ? subscript.start->type.rank : subscript.kind == SUBSCRIPT_WINDOW;
     if (axis < 0)
       return subscript.kind == SUBSCRIPT_GATHER || !op_equals(subscript.step, 1) ||
-             is_strided(emitter, region->operands[0], parent_axis);
+             is_strided(vectorizer, region->operands[0], parent_axis);
   }
 }
 
-static void work_add(Emitter *emitter, Work *work, const Op *tile, int axis) {
+static void work_add(Vectorizer *vectorizer, Work *work, const Op *tile, int axis) {
   if (axis == AXIS_UNIFORM) return;
   work->operations += tile->code == OP_MATH ? MATH_OPERATIONS : 1;
   work->widest_bytes = (int)int_max(work->widest_bytes, element_bytes(tile->type.element));
   if (tile->code == OP_LOAD || tile->code == OP_INSIDE) {
-    work->strided_accesses += axis == AXIS_MIXED || is_strided(emitter, tile->operands[0], axis);
+    work->strided_accesses += axis == AXIS_MIXED || is_strided(vectorizer, tile->operands[0], axis);
   } else if (op_needs_dense_operand(tile)) {
     work->strided_accesses += axis != type_last_long_axis(tile->type);
   } else {
     for (int i = 0; i < tile->operand_count; i++)
       if (type_is_tile(tile->operands[i]->type))
-        work_add(emitter, work, tile->operands[i], op_source_axis(tile, axis));
+        work_add(vectorizer, work, tile->operands[i], op_source_axis(tile, axis));
   }
 }
 
-VectorPlan vector_plan(Emitter *emitter, const Op *tile, const Op *region) {
+VectorPlan vector_plan(Vectorizer *vectorizer, const Op *tile, const Op *region) {
   const Distribution *stated = tile->code == OP_LOAD ? tile->as.distribution : NULL;
   VectorPlan best = {.axis = -1, .width = 1, .operations = 1};
   double best_cost = 0;
   for (int axis = tile->type.rank - 1; axis >= 0; axis--) {
     if (tile->type.extents[axis] == 1) continue;
     Work work = {.widest_bytes = 1};
-    work_add(emitter, &work, tile, axis);
-    if (region) work.strided_accesses += 2 * is_strided(emitter, region, axis); // scatters are the slower
-    int64_t width = int_min(int_max(emitter->lowering->target->vector_bytes / work.widest_bytes, 1),
+    work_add(vectorizer, &work, tile, axis);
+    if (region) work.strided_accesses += 2 * is_strided(vectorizer, region, axis); // scatters are the slower
+    int64_t width = int_min(int_max(vectorizer->lowering->target->vector_bytes / work.widest_bytes, 1),
                             tile->type.extents[axis]);
     double cost = (double)(work.operations + 1) / (double)width + work.strided_accesses;
     if (stated && distribution_lane_run(stated, axis) > 1) {

@@ -11,7 +11,7 @@ static int64_t row_extent(const Walk *walk) {
 static void walk_vector(Walk *walk, Index *position, Op *start, int64_t width, Checks checks) {
   walk->site.width = (int)width;
   walk->site.checks = checks;
-  position[walk->plan.axis] = index_linear(walk->site.emitter->builder, start);
+  position[walk->plan.axis] = index_linear(walk->site.vectorizer->builder, start);
   Op *value = site_evaluate(&walk->site, walk->tile, position);
   if (checks != CHECKS_PROBED)
     walk->visit(walk, position, value);
@@ -22,17 +22,17 @@ static void walk_vector(Walk *walk, Index *position, Op *start, int64_t width, C
 // What a probe builds is never used and is swept away, apart from what is the same along the row.
 static void walk_probe(Walk *walk, Index *position) {
   site_begin_probe(&walk->site, row_extent(walk));
-  walk_vector(walk, position, build_i64(walk->site.emitter->builder, 0), walk->plan.width, CHECKS_PROBED);
+  walk_vector(walk, position, build_i64(walk->site.vectorizer->builder, 0), walk->plan.width, CHECKS_PROBED);
 }
 
 static void walk_notify(Walk *walk, void (*callback)(Walk *, const Index *), Index *position) {
-  position[walk->plan.axis] = index_uniform(build_i64(walk->site.emitter->builder, 0));
+  position[walk->plan.axis] = index_uniform(build_i64(walk->site.vectorizer->builder, 0));
   walk->site.checks = CHECKS_KEPT;
   if (callback) callback(walk, position);
 }
 
-static void walk_interior(Walk *walk, Index *position, Range range, Op *is_backward) {
-  Builder *builder = walk->site.emitter->builder;
+static void walk_interior(Walk *walk, Index *position, Interval range, Op *is_backward) {
+  Builder *builder = walk->site.vectorizer->builder;
   int width = walk->plan.width;
   Op *start = build_counted_for(builder, range.lo, range.hi, width);
   Op *mirrored = difference(builder, plus(builder, sum(builder, range.lo, range.hi), -width), start);
@@ -41,8 +41,8 @@ static void walk_interior(Walk *walk, Index *position, Range range, Op *is_backw
 }
 
 // One loop serves the vectors before the interior and those after it.
-static void walk_edges(Walk *walk, Index *position, Range all, Range interior) {
-  Builder *builder = walk->site.emitter->builder;
+static void walk_edges(Walk *walk, Index *position, Interval all, Interval interior) {
+  Builder *builder = walk->site.vectorizer->builder;
   Op *skipped = difference(builder, interior.hi, interior.lo);
   Op *start = build_counted_for(builder, all.lo, difference(builder, all.hi, skipped), walk->plan.width);
   start = build_select(builder, is_below(builder, start, interior.lo), start, sum(builder, start, skipped));
@@ -51,23 +51,23 @@ static void walk_edges(Walk *walk, Index *position, Range all, Range interior) {
 }
 
 static void walk_row(Walk *walk, Index *position, Op *is_backward) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   int width = walk->plan.width;
   int64_t tail = row_extent(walk) % width;
   Op *tail_start = build_i64(builder, row_extent(walk) - tail);
-  Range wanted = walk->box.axes[walk->plan.axis];
-  Range all = range_rounded_out(builder, wanted, width);
+  Interval wanted = walk->box.axes[walk->plan.axis];
+  Interval all = interval_rounded_out(builder, wanted, width);
   if (tail) all.hi = lesser(builder, all.hi, tail_start);
 
   walk_notify(walk, walk->begin_row, position);
   walk_probe(walk, position);
   Site probed = walk->site;
-  if (op_equals(probed.is_interior, 1) && range_is_whole(probed.interior, row_extent(walk))) {
+  if (op_equals(probed.is_interior, 1) && interval_is_whole(probed.interior, row_extent(walk))) {
     walk_interior(walk, position, all, is_backward);
   } else if (walk->in_order) {
-    walk_edges(walk, position, all, (Range){all.lo, all.lo});
+    walk_edges(walk, position, all, (Interval){all.lo, all.lo});
   } else {
-    Range interior = {greater(builder, rounded_up(builder, probed.interior.lo, width), all.lo), NULL};
+    Interval interior = {greater(builder, rounded_up(builder, probed.interior.lo, width), all.lo), NULL};
     Op *end = rounded_down(builder, greater(builder, probed.interior.hi, build_i64(builder, 0)), width);
     interior.hi = build_select(builder, probed.is_interior,
                                greater(builder, lesser(builder, end, all.hi), interior.lo), interior.lo);
@@ -82,7 +82,7 @@ static void walk_row(Walk *walk, Index *position, Op *is_backward) {
 }
 
 static void walk_loops(Walk *walk) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   Type shape = walk->tile->type;
   Index position[MAX_RANK] = {0};
   Op *row = build_i64(builder, 0);
@@ -107,13 +107,13 @@ static void position_of_row(Walk *walk, int64_t row, Index *position) {
   for (int axis = walk->tile->type.rank - 1; axis >= 0; axis--) {
     if (axis == walk->plan.axis) continue;
     position[axis] =
-        index_uniform(build_i64(walk->site.emitter->builder, row % walk->tile->type.extents[axis]));
+        index_uniform(build_i64(walk->site.vectorizer->builder, row % walk->tile->type.extents[axis]));
     row /= walk->tile->type.extents[axis];
   }
 }
 
 static void walk_unrolled(Walk *walk, int64_t rows) {
-  Builder *builder = walk->site.emitter->builder;
+  Builder *builder = walk->site.vectorizer->builder;
   int64_t extent = row_extent(walk);
   Index position[MAX_RANK] = {0};
   Op *is_interior = build_bool(builder, true);
@@ -122,7 +122,7 @@ static void walk_unrolled(Walk *walk, int64_t rows) {
     walk_probe(walk, position);
     is_interior = both(builder, is_interior,
                        both(builder, walk->site.is_interior,
-                            range_covers(builder, walk->site.interior, range_whole(builder, extent))));
+                            interval_covers(builder, walk->site.interior, interval_whole(builder, extent))));
   }
   for (Branch branch = branch_on(builder, is_interior); branch_next(&branch);) {
     for (int64_t row = 0; row < rows; row++) {
@@ -136,8 +136,8 @@ static void walk_unrolled(Walk *walk, int64_t rows) {
   }
 }
 
-void walk_emit(Emitter *emitter, Walk *walk) {
-  walk->site = (Site){.emitter = emitter};
+void walk_emit(Vectorizer *vectorizer, Walk *walk) {
+  walk->site = (Site){.vectorizer = vectorizer};
   if (walk->plan.axis >= 0) {
     int64_t rows = type_count(walk->tile->type) / row_extent(walk);
     int64_t vectors = rows * int_ceil_div(row_extent(walk), walk->plan.width);

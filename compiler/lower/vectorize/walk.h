@@ -26,4 +26,4 @@ struct Walk {
   void *state;
 };
 
-void walk_emit(Emitter *emitter, Walk *walk);
+void walk_emit(Vectorizer *vectorizer, Walk *walk);

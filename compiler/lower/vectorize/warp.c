@@ -168,15 +168,15 @@ static void warp_body(WarpBuilder *self) {
     c_write(builder, warp, c_address(self, i), build_read(builder, type, self->accumulators[i], NULL));
 }
 
-const Function *warp_function(Emitter *emitter, const Warp *warp) {
-  void **known = map_slot(emitter->arena, &emitter->warps, warp, sizeof *warp);
+const Function *warp_function(Vectorizer *vectorizer, const Warp *warp) {
+  void **known = map_slot(vectorizer->arena, &vectorizer->warps, warp, sizeof *warp);
   if (*known) return *known;
   const Intrinsic *intrinsic = warp->intrinsic;
-  const char *name = string_format(emitter->arena, "warp_%" PRId64 "x%" PRId64,
+  const char *name = string_format(vectorizer->arena, "warp_%" PRId64 "x%" PRId64,
                                    warp->block.rows * intrinsic->m, warp->block.columns * intrinsic->n);
-  Function *function = function_new(emitter->arena, name, FUNCTION_INNER, LEVEL_LOOP);
-  function->span = emitter->builder->span;
-  WarpBuilder self = {.builder = builder_at_end(emitter->lowering->context, function), .warp = warp};
+  Function *function = function_new(vectorizer->arena, name, FUNCTION_INNER, LEVEL_LOOP);
+  function->span = vectorizer->builder->span;
+  WarpBuilder self = {.builder = builder_at_end(vectorizer->lowering->context, function), .warp = warp};
   self.arguments[WARP_A] =
       build_parameter(&self.builder, type_pointer(intrinsic->operands[ROLE_A].element), "a");
   self.arguments[WARP_A_STRIDE] = build_parameter(&self.builder, type_scalar(&element_i64), "a_stride");
@@ -189,6 +189,6 @@ const Function *warp_function(Emitter *emitter, const Warp *warp) {
   for (int i = 0; i < warp->stream_count; i++)
     self.arguments[WARP_STREAMS + i] = build_parameter(&self.builder, type_pointer(&element_u8), "stream");
   warp_body(&self);
-  function_sweep(emitter->arena, function);
+  function_sweep(vectorizer->arena, function);
   return *known = function;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lower/register_block.h"
-#include "lower/vectorize/emitter.h"
+#include "lower/vectorize/vectorizer.h"
 
 enum { MAX_STREAMS = 4 };
 
@@ -20,7 +20,7 @@ typedef struct Warp {
 
 typedef enum { WARP_A, WARP_A_STRIDE, WARP_B, WARP_C, WARP_STEPS, WARP_CLEAR, WARP_STREAMS } WarpArgument;
 
-const Function *warp_function(Emitter *emitter, const Warp *warp);
+const Function *warp_function(Vectorizer *vectorizer, const Warp *warp);
 
 // Whether it can start from zero, and not read c, when its argument WARP_CLEAR says so.
 bool warp_can_clear(const Intrinsic *intrinsic);

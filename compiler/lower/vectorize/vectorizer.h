@@ -1,0 +1,62 @@
+// What the files of pass_vectorize share. They read distributed IR ("old" operations) and build loop IR.
+#pragma once
+
+#include "ir/rewrite.h"
+#include "lower/demand.h"
+#include "lower/lower.h"
+
+// Positions [lo, hi), with 0 <= lo and hi within the axis. It is empty unless lo < hi.
+typedef struct Interval {
+  Op *lo, *hi;
+} Interval;
+
+typedef struct Box {
+  Interval axes[MAX_RANK];
+} Box;
+
+// Where a buffer, a local or a pack lies.
+typedef struct Storage {
+  Op *pointer;
+  Op *strides[MAX_RANK];
+  int64_t grains[2]; // products touch its two axes in whole multiples of these; 0 if none does
+
+  Box wanted; // of a local or a pack
+} Storage;
+
+typedef struct Vectorizer {
+  Lowering *lowering;
+  Arena *arena;
+  Rewriter *rewriter;
+  Builder *builder;
+  AxisDemand **demands;
+  Storage *storage; // by the id of an old operation
+  Map warps;        // the inner functions made so far
+} Vectorizer;
+
+// The new value of an old scalar. One that comes later in the text is computed now.
+Op *vectorize_scalar(Vectorizer *vectorizer, const Op *old);
+
+// storage.c
+void storage_plan(Vectorizer *vectorizer, const Function *function);
+void storage_declare(Vectorizer *vectorizer, Op *root); // an OP_BUFFER, OP_SCRATCH or OP_LOCAL
+Op *storage_allocate(Vectorizer *vectorizer, const Element *element, int64_t count);
+Box box_demanded(Vectorizer *vectorizer, const Op *old);
+
+// reduce.c. A reduction to a scalar has no `local` and returns its value.
+Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local);
+void vectorize_cumsum(Vectorizer *vectorizer, const Op *cumsum, Op *local);
+
+// store.c
+void vectorize_store(Vectorizer *vectorizer, Op *region, Op *value);
+void vectorize_zeros(Vectorizer *vectorizer, Op *local);
+void vectorize_atomic_add(Vectorizer *vectorizer, Op *region, Op *value);
+
+// pack.c. Writes the part `box` of a tile, rounded out to `grains`, in the order of a distribution.
+void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Op *pointer, Box box,
+                    const int64_t *grains);
+void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute);
+Op *pack_allocate(Vectorizer *vectorizer, const Element *element, const Distribution *distribution);
+Op *pack_offset(Builder *builder, const Distribution *distribution, int axis, Op *position);
+
+// product.c
+void vectorize_product(Vectorizer *vectorizer, const Op *gemm);
