@@ -14,6 +14,9 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# Use every processor unless the command line says how many.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
 # ---- Flags
 
 ifndef LLVM_CONFIG
@@ -113,15 +116,35 @@ $(TILEC): $(MAIN) $(BUILD)/obj/compiler.a $(RUNTIME)
 	@echo '  LINK  $@'
 	@$(LINK) $^ $(LIBS) -o $@
 
+# ---- Examples
+
+.PHONY: demo run-demo
+EXAMPLES := $(BUILD)/examples
+# Examples are built as a user's program is, against the installed files alone.
+EXAMPLE_FLAGS = -std=c11 -Wall -Wextra $(WERROR) -isystem $(EXAMPLES) -I$(BUILD)/include
+EXAMPLE_LIBS = -L$(BUILD)/lib -ltile -lpthread -lm
+
+demo:
+	@scripts/install-packages build
+	@$(MAKE) $(PARALLEL) run-demo
+
+run-demo: $(EXAMPLES)/matmul_demo
+	$<
+
+stamp.tileflags = $(TILEFLAGS)
+$(EXAMPLES)/%.o $(EXAMPLES)/%.h: dsl-examples/%.tile $(TILEC) $(BUILD)/stamps/tileflags
+	@mkdir -p $(@D)
+	$(TILEC) $< $(TILEFLAGS) -o $(EXAMPLES)/$*.o --header $(EXAMPLES)/$*.h
+
+$(EXAMPLES)/%_demo: dsl-examples/%_demo.c $(EXAMPLES)/%.o $(RUNTIME_FILES)
+	$(CC) $(EXAMPLE_FLAGS) $(CFLAGS) $< $(EXAMPLES)/$*.o $(EXAMPLE_LIBS) -o $@
+
 # ---- Tests
 
 .PHONY: test run-tests fuzz run-fuzzers
 test:
 	@scripts/install-packages build test
 	@$(MAKE) $(PARALLEL) run-tests
-
-# Use every processor unless the command line says how many.
-PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 run-tests: all $(TESTS)
 	@BUILD='$(abspath $(BUILD))' CC='$(CC)' scripts/run-tests $(TESTS)
@@ -150,9 +173,10 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/support.a $(BUILD)/
 
 # ---- Format and lint
 
-.PHONY: format check-format lint tidy
-sources = $(sort $(shell find compiler runtime tests $(wildcard dsl-examples) -name '$1'))
-TIDY ?= $(call sources,*.c)
+.PHONY: format check-format lint tidy tidy-demo
+sources = $(sort $(shell find compiler runtime tests dsl-examples -name '$1'))
+run_tidy = printf '%s\n' $1 | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- -fno-caret-diagnostics $2
+TIDY ?= $(filter-out tests/bench/% dsl-examples/%,$(call sources,*.c))
 
 format:
 	@$(CLANG_FORMAT) -i $(call sources,*.[ch])
@@ -160,11 +184,14 @@ format:
 check-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(call sources,*.[ch])
 
-lint: check-format tidy
+lint: check-format tidy tidy-demo
 	@scripts/lint-scripts
 
 tidy:
-	@printf '%s\n' $(TIDY) | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- \
-	  $(LANGUAGE) $(TEST_FLAGS) $(LLVM_INCLUDE) -fno-caret-diagnostics
+	@$(call run_tidy,$(TIDY),$(LANGUAGE) $(TEST_FLAGS) $(LLVM_INCLUDE))
 
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+tidy-demo: $(patsubst dsl-examples/%_demo.c,$(EXAMPLES)/%.h,$(wildcard dsl-examples/*_demo.c)) runtime
+	@$(call run_tidy,$(wildcard dsl-examples/*_demo.c),$(EXAMPLE_FLAGS))
+
+include tests/bench/bench.mk
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/obj/*/*/*.d)

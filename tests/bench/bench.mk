@@ -1,0 +1,52 @@
+# `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
+# method and the variables.
+
+FAMILIES ?= gemm int8 fused
+PEERS ?= $(BUILD)/peers
+TORCH ?= $(BUILD)/peers-torch
+
+BENCH := $(BUILD)/bench
+BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure onednn torch)
+BENCH_FLAGS = $(EXAMPLE_FLAGS) -D_GNU_SOURCE -isystem $(PEERS)/include \
+  -DTORCH_PYTHON='"$(abspath $(TORCH))/bin/python"' -DTORCH_SCRIPT='"$(CURDIR)/tests/bench/torch_peer.py"'
+BENCH_LIBS = $(EXAMPLE_LIBS) -L$(PEERS)/lib -Wl,-rpath,$(abspath $(PEERS))/lib -ldnnl -lopenblas -lgomp
+
+kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
+$(BENCH)/gemm $(BENCH)/gemm_bench.o: $(call kernels,matmul)
+$(BENCH)/int8 $(BENCH)/int8_bench.o: $(call kernels,matmul_u8i8)
+$(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d)
+
+.PHONY: bench run-bench tidy-bench
+bench:
+	@scripts/install-packages build
+	@$(MAKE) $(PARALLEL) run-bench
+
+run-bench: $(BENCH)/machine $(FAMILIES:%=$(BENCH)/%) $(if $(filter fused,$(FAMILIES)),$(TORCH)/bin/python)
+	@$(BENCH)/machine
+	@echo 'tilec flags and tuning records: $(or $(TILEFLAGS),none)'
+	@status=0; for family in $(FAMILIES); do $(BENCH)/$$family $(ARGS) || status=1; done; exit $$status
+
+$(PEERS)/include/dnnl.h:
+	@scripts/install-peers $(PEERS) 'onednn=3.*=omp*' openblas libgomp
+
+# PyTorch brings its own BLAS and OpenMP, so it has a directory and a process of its own.
+$(TORCH)/bin/python:
+	@scripts/install-peers $(TORCH) pytorch-cpu numpy
+
+stamp.peers = $(abspath $(PEERS) $(TORCH))
+$(BENCH)/%.o: tests/bench/%.c $(wildcard tests/bench/*.h) $(RUNTIME_FILES) $(PEERS)/include/dnnl.h \
+  $(BUILD)/stamps/peers
+	@mkdir -p $(@D)
+	@echo '  CC    $<'
+	@$(CC) $(BENCH_FLAGS) -O2 -g -march=native -ffp-contract=fast -c $< -o $@
+
+$(BENCH)/machine: $(BENCH)/machine.o
+	@$(CC) $< $(EXAMPLE_LIBS) -o $@
+
+$(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
+	@echo '  LINK  $@'
+	@$(CC) $^ $(BENCH_LIBS) -o $@
+
+tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d) runtime \
+  $(PEERS)/include/dnnl.h
+	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS))
