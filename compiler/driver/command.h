@@ -46,7 +46,8 @@ struct Invocation {
   bool is_misused; // the command line is at fault, not the input
 };
 
-extern const Command command_compile, command_run, command_check;
+extern const Command command_compile, command_run, command_check, command_explain, command_intrinsics,
+    command_targets;
 
 // Reads what follows the command's name. False after a usage error.
 bool invocation_parse(Invocation *invocation, int count, char *const *arguments);

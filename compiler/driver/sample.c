@@ -6,6 +6,7 @@
 #include "driver/infer.h"
 #include "ir/scalar.h"
 #include "support/integers.h"
+#include "support/random.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,16 +22,8 @@ enum {
 
 static const int64_t small_sizes[] = {1, 2, 3, 3, 5, 5, 7, 7, 13, 17, 37};
 
-// SplitMix64.
-static uint64_t random_bits(Sampler *sampler) {
-  uint64_t bits = sampler->state += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
-
 static int64_t random_below(Sampler *sampler, int64_t limit) {
-  return (int64_t)(random_bits(sampler) % (uint64_t)limit);
+  return (int64_t)(random_next(&sampler->state) % (uint64_t)limit);
 }
 
 static int64_t random_small_size(Sampler *sampler) {
@@ -106,7 +99,7 @@ static int64_t size_nudge(Sampler *sampler, int64_t value, int64_t other) {
 }
 
 static uint64_t scalar_draw(Sampler *sampler, const Element *element) {
-  if (element == &element_bool) return random_bits(sampler) & 1;
+  if (element == &element_bool) return random_next(&sampler->state) & 1;
   int64_t choice = random_below(sampler, 6); // kernels often treat 0 and 1 apart
   return scalar_from_double(element, choice < 2 ? (double)choice : fabs(random_fraction(sampler, element)));
 }
@@ -209,9 +202,9 @@ static void positions_fill(Sampler *sampler, int parameter, void *data) {
 
 static uint64_t element_draw(Sampler *sampler, const Element *element, bool is_small) {
   if (element_is_float(element)) return scalar_from_double(element, random_fraction(sampler, element));
-  if (element == &element_bool) return random_below(sampler, 2) ? random_bits(sampler) : 0;
+  if (element == &element_bool) return random_below(sampler, 2) ? random_next(&sampler->state) : 0;
   if (is_small) return (uint64_t)(random_below(sampler, 17) - (element->kind == ELEMENT_SIGNED ? 8 : 0));
-  return random_bits(sampler);
+  return random_next(&sampler->state);
 }
 
 void sampler_fill(Sampler *sampler, int parameter, void *data) {

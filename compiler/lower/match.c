@@ -38,7 +38,7 @@ bool intrinsic_suits_architecture(const Intrinsic *intrinsic, const Target *targ
   return strcmp(intrinsic->arch, "any") == 0 || strcmp(intrinsic->arch, target->arch) == 0;
 }
 
-static const char *target_obstacle(Arena *arena, const Intrinsic *intrinsic, const Target *target) {
+const char *target_obstacle(Arena *arena, const Intrinsic *intrinsic, const Target *target) {
   if (!intrinsic_suits_architecture(intrinsic, target))
     return string_format(arena, "it is for %s, and %s is %s", intrinsic->arch, target->name, target->arch);
   for (int i = 0; i < intrinsic->features.count; i++)

@@ -33,5 +33,7 @@ bool op_keeps_values(const Op *op, const Range *ranges);
 Problem problem_of_gemm(const Op *gemm, const Range *ranges);
 
 bool intrinsic_suits_architecture(const Intrinsic *intrinsic, const Target *target);
+// Why the target cannot run the entry, or null.
+const char *target_obstacle(Arena *arena, const Intrinsic *intrinsic, const Target *target);
 Match match_entry(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target);
 bool match_beats(const Match *a, const Match *b); // of two without obstacles
