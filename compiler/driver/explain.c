@@ -16,9 +16,7 @@ static bool kernel_explain(Pipeline pipeline, const Function *kernel, const Targ
 
 static bool explain(Invocation *invocation) {
   Pipeline *pipeline = invocation_pipeline(invocation);
-  const char *only = invocation_value(invocation, "--kernel");
-  if (!pipeline || (only && !program_keep_kernel(invocation->context, &pipeline->program, only)))
-    return false;
+  if (!pipeline || !program_select(pipeline, invocation_value(invocation, "--kernel"))) return false;
   bool ok = true;
   for (int k = 0; k < pipeline->program.kernels.count; k++)
     for (int t = 0; t < pipeline->targets.count; t++)

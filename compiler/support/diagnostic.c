@@ -154,11 +154,17 @@ void diagnostic_error(Context *context, Span span, const char *format, ...) {
   va_end(arguments);
 }
 
+// A kernel that is lowered for several targets would give each warning once for each.
 void diagnostic_warning(Context *context, Span span, const char *format, ...) {
+  Text *text = &context->messages;
+  size_t start = text->length;
   va_list arguments;
   va_start(arguments, format);
   report_formatted(context, span, "warning", magenta, format, arguments);
   va_end(arguments);
+  if (start == 0 || !memmem(text->bytes, start, text->bytes + start, text->length - start)) return;
+  text->length = start;
+  text->bytes[start] = 0;
 }
 
 void diagnostic_note(Context *context, Span span, const char *format, ...) {
