@@ -154,6 +154,13 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/support.a $(BUILD)/ob
 	@echo '  LINK  $@'
 	@$(LINK) $^ $(shell pkg-config --libs check) $(LIBS) -o $@
 
+# The runtime's tests need none of the compiler, which keeps a ThreadSanitizer build short.
+$(filter $(BUILD)/tests/runtime_%,$(UNIT_TESTS)): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o \
+  $(call object,tests/support/main.c) $(RUNTIME)
+	@mkdir -p $(@D)
+	@echo '  LINK  $@'
+	@$(LINK) $^ $(shell pkg-config --libs check) -lm -pthread -o $@
+
 # `make parser_test` builds and runs that one program.
 %_test: $(BUILD)/tests/%_test FORCE
 	@$<
