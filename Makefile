@@ -201,4 +201,4 @@ tidy-demo: $(patsubst dsl-examples/%_demo.c,$(EXAMPLES)/%.h,$(wildcard dsl-examp
 	@$(call run_tidy,$(wildcard dsl-examples/*_demo.c),$(EXAMPLE_FLAGS))
 
 include tests/bench/bench.mk
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(shell find $(BUILD)/obj $(BUILD)/pic -name '*.d' 2>/dev/null)
