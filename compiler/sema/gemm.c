@@ -1,0 +1,162 @@
+// `gemm`: its operands' shapes and types, its options, and what can be seen of its rule on overlap.
+#include "sema/checker.h"
+
+#include <inttypes.h>
+
+enum {
+  OPTION_TRANSPOSE_A = ROLE_COUNT,
+  OPTION_TRANSPOSE_B,
+  OPTION_CLEAR_ACCUM,
+  OPTION_POLICY,
+  OPTION_K_PACK,
+  OPTION_WG_WAIT,
+  OPTION_INTRINSIC,
+};
+enum { MAX_K_PACK = 8 };
+
+const char *const gemm_parameters[] = {"A",           "B",           "C",      "transpose_A",
+                                       "transpose_B", "clear_accum", "policy", "k_pack",
+                                       "wg_wait",     "intrinsic",   NULL};
+
+static bool check_rank(Checker *checker, Value value, Role role) {
+  if (value_is_poison(value)) return false;
+  if (value_shape(value).rank == 2) return true;
+  checker_error(checker, value.span, "operand %s of 'gemm' must have rank 2, but is %s",
+                gemm_parameters[role], value_description(checker, value));
+  return false;
+}
+
+// A or B as the product uses it, or null after an error.
+static Op *check_factor(Checker *checker, const Call *call, Role role, Value given) {
+  Value tile = value_settle(checker, value_as_operand(checker, given));
+  bool is_sound = check_rank(checker, tile, role);
+  int option = role == ROLE_A ? OPTION_TRANSPOSE_A : OPTION_TRANSPOSE_B;
+  const Expr *expr = call->arguments[option];
+  if (!expr) return is_sound ? tile.op : NULL;
+  bool is_constant = false;
+  Op *transposes = check_condition(checker, expr, gemm_parameters[option], &is_constant);
+  if (transposes && !is_constant)
+    checker_error(checker, expr->span, "%s must be a constant", gemm_parameters[option]);
+  if (!is_sound || !transposes || !is_constant) return NULL;
+  return transposes->as.bits ? build_transpose(&checker->builder, tile.op) : tile.op;
+}
+
+static Value check_option(Checker *checker, const Call *call, int option, ValueKind kind,
+                          const char *wanted) {
+  if (!call->arguments[option]) return value_nothing(call->span);
+  Value value = check_expression(checker, call->arguments[option]);
+  if (value.kind == kind || value_is_poison(value)) return value;
+  return checker_error(checker, value.span, "%s must be %s, not %s", gemm_parameters[option], wanted,
+                       value_description(checker, value));
+}
+
+static int check_count_option(Checker *checker, const Call *call, int option, int least, int most) {
+  int64_t value = 0;
+  if (call->arguments[option])
+    check_constant_integer(checker, call->arguments[option], gemm_parameters[option], least, most, &value);
+  return (int)value;
+}
+
+static const Product *check_product(Checker *checker, const Call *call) {
+  Product *product = ARENA_NEW(checker->arena, Product);
+  Value policy = check_option(checker, call, OPTION_POLICY, VALUE_POLICY, "square, full_row or full_col");
+  if (policy.kind == VALUE_POLICY) product->policy = policy.policy;
+  product->k_pack = check_count_option(checker, call, OPTION_K_PACK, 1, MAX_K_PACK);
+  product->wg_wait = check_count_option(checker, call, OPTION_WG_WAIT, -1, INT32_MAX);
+  Value intrinsic =
+      check_option(checker, call, OPTION_INTRINSIC, VALUE_STRING, "the name of a table entry, in quotes");
+  if (intrinsic.kind == VALUE_STRING) {
+    product->intrinsic_name = intrinsic.string;
+    product->intrinsic_span = intrinsic.span;
+  }
+  return product;
+}
+
+static void check_shapes(Checker *checker, Span span, Type a, Type b, Type c) {
+  Arena *arena = checker->arena;
+  if (a.extents[1] != b.extents[0])
+    checker_error(checker, span, "the operands of 'gemm' disagree on K: as multiplied, A is %s and B is %s",
+                  type_name(arena, a), type_name(arena, b));
+  else if (c.extents[0] != a.extents[0] || c.extents[1] != b.extents[1])
+    checker_error(checker, span, "the product of %s and %s is %" PRId64 " x %" PRId64 ", but C is %s",
+                  type_name(arena, a), type_name(arena, b), a.extents[0], b.extents[1], type_name(arena, c));
+}
+
+static bool check_accumulator(Checker *checker, Value c) {
+  if (!check_rank(checker, c, ROLE_C)) return false;
+  const Element *element = value_shape(c).element;
+  if (element == &element_f32 || element == &element_f64 || element == &element_i32 ||
+      element == &element_i64)
+    return true;
+  checker_error(checker, c.span, "operand C of 'gemm' must be f32, f64, i32 or i64, not %s", element->name);
+  return false;
+}
+
+static void check_factor_element(Checker *checker, Span span, const Element *own, const Element *sum) {
+  if (own == &element_bool || (element_is_float(own) && !element_is_float(sum)))
+    checker_error(checker, span, "'gemm' cannot multiply %s elements into %s; convert them with T(x)",
+                  own->name, sum->name);
+}
+
+static bool subscripts_meet(Subscript a, Subscript b) {
+  if (a.kind == SUBSCRIPT_GATHER || b.kind == SUBSCRIPT_GATHER) return a.kind == b.kind && a.start == b.start;
+  if (a.start == b.start) return true;
+  int64_t starts[2];
+  int64_t counts[2] = {1, 1};
+  const Subscript *both[] = {&a, &b};
+  for (int i = 0; i < 2; i++) {
+    if (!op_is_integer(both[i]->start, &starts[i])) return false;
+    if (both[i]->kind == SUBSCRIPT_WINDOW &&
+        !(op_equals(both[i]->step, 1) && op_is_integer(both[i]->count, &counts[i])))
+      return false;
+  }
+  return starts[0] < (Exact)starts[1] + counts[1] && starts[1] < (Exact)starts[0] + counts[0];
+}
+
+static bool is_cut_from(const Op *region, const Op *whole) {
+  while (region != whole && region->code == OP_VIEW) region = region->operands[0];
+  return region == whole;
+}
+
+// True only if they overlap whatever the arguments are; other cases are the caller's promise.
+static bool regions_overlap(const Op *a, const Op *b) {
+  if (is_cut_from(a, b) || is_cut_from(b, a)) return true;
+  if (a->code != OP_VIEW || b->code != OP_VIEW || a->operands[0] != b->operands[0]) return false;
+  for (int axis = 0; axis < a->operands[0]->type.rank; axis++)
+    if (!subscripts_meet(view_subscript(a, axis), view_subscript(b, axis))) return false;
+  return true;
+}
+
+Value builtin_gemm(Checker *checker, const Call *call) {
+  Value given[ROLE_C];
+  Op *factors[ROLE_C];
+  for (int role = ROLE_A; role < ROLE_C; role++) {
+    given[role] = check_expression(checker, call->arguments[role]);
+    factors[role] = check_factor(checker, call, (Role)role, given[role]);
+  }
+  Value c = check_place(checker, call->arguments[ROLE_C]);
+  bool has_accumulator = check_accumulator(checker, c);
+  Builder *builder = &checker->builder;
+  bool is_constant = true;
+  const Expr *option = call->arguments[OPTION_CLEAR_ACCUM];
+  Op *clears =
+      option ? check_condition(checker, option, "clear_accum", &is_constant) : build_bool(builder, false);
+  const Product *product = check_product(checker, call);
+  if (!factors[ROLE_A] || !factors[ROLE_B] || !has_accumulator || !clears) return checker_poison(checker);
+
+  Type sum = value_shape(c);
+  check_shapes(checker, call->span, factors[ROLE_A]->type, factors[ROLE_B]->type, sum);
+  if (!is_constant || !clears->as.bits) region_check_readable(checker, c);
+  for (int role = ROLE_A; role < ROLE_C; role++) {
+    check_factor_element(checker, given[role].span, factors[role]->type.element, sum.element);
+    if (given[role].kind == VALUE_REGION && regions_overlap(given[role].region.op, c.region.op))
+      checker_error(checker, c.span,
+                    "operand C of 'gemm' overlaps operand %s; load that with load_tile first",
+                    gemm_parameters[role]);
+  }
+  builder->span = call->span;
+  build_op(builder, OP_GEMM, (Type){0}, OPERANDS(factors[ROLE_A], factors[ROLE_B], c.region.op, clears),
+           ATTRIBUTE(product, product));
+  freshness_write(checker, c.region.storage);
+  return value_nothing(call->span);
+}
