@@ -1,0 +1,42 @@
+// Any bytes as a user's table: it is refused with an error in that file, or what it adds is whole.
+#include "tables/tables.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void insist(bool holds, const Context *context) {
+  if (holds) return;
+  fputs(text_string(&context->messages), stderr);
+  abort();
+}
+
+static bool entry_is_whole(const Intrinsic *entry) {
+  return entry->name && entry->arch && entry->llvm && entry->function && entry->cycles > 0 &&
+         entry->m * entry->n * entry->k > 0 &&
+         span_location((Span){entry->llvm, entry->llvm->length, entry->llvm->length}).line > 0;
+}
+
+static bool target_is_whole(const Target *target) {
+  return target->name && target->arch && target->triple && target->cpu && target->vector_bytes > 0 &&
+         target->vector_registers > 0 && target->l1_bytes > 0 && target->l2_bytes > 0;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  Context *context = context_new();
+  Tables *tables = tables_new(context, (Host){"x86_64-pc-linux-gnu", "x86-64", "+sse2"});
+  bool is_loaded = tables_add(tables, source_from_text(context, "fuzz.yaml", (const char *)data, size));
+  insist(is_loaded == !context->error_count, context);
+  insist(is_loaded || strstr(text_string(&context->messages), "fuzz.yaml:"), context);
+
+  IntrinsicList entries = tables_intrinsics(tables);
+  for (int i = 0; i < entries.count; i++) insist(entry_is_whole(entries.items[i]), context);
+  TargetList targets = tables_targets(tables);
+  for (int i = 0; i < targets.count; i++) {
+    insist(target_is_whole(targets.items[i]), context);
+    tables_resolve_targets(tables, targets.items[i]->name);
+  }
+  context_free(context);
+  return 0;
+}
