@@ -99,7 +99,7 @@ static void trials_add(Trials *trials, long double value, int expected) {
 static long double neighbour(const Element *source, long double value, long double towards) {
   if (source == &element_f32) return nextafterf((float)value, (float)towards);
   if (source == &element_f64) return nextafter((double)value, (double)towards);
-  return value + (towards > value ? 1 : -1);
+  return value == floorl(value) ? value + (towards > value ? 1 : -1) : value;
 }
 
 static void trials_fill(Trials *trials, const Element *element) {
