@@ -102,6 +102,9 @@ void interp_pointer_op(Machine *machine, const Op *op) {
   case OP_ENTER: enter_run(machine, op, result); break;
   case OP_IS_NULL: result->elements[0] = !machine->wants_shapes_only && !pointer.storage->bytes; break;
   case OP_BITCAST: result->pointer = pointer; break;
+  case OP_SELECT:
+    result->pointer = machine_operand(machine, op, machine_integer(machine, op, 0) ? 1 : 2)->pointer;
+    break;
   case OP_OFFSET:
     result->pointer = pointer_advance(pointer, op->type.element, machine_integer(machine, op, 1));
     break;

@@ -46,7 +46,7 @@ typedef enum {
   OP_ADD_OVERFLOWS,
   OP_SUB_OVERFLOWS,
   OP_MUL_OVERFLOWS, // i64 scalars to bool
-  OP_SELECT,        // (bool, if true, if false)
+  OP_SELECT,        // (bool, if true, if false); in loop IR, also between pointers
   OP_MULADD,        // (a, b, c): a b + c in floats, fused or not
   OP_FMA,
   OP_SQRT,

@@ -75,6 +75,9 @@ static bool fits_overflow(const Op *op) {
 }
 
 static bool fits_select(const Op *op) {
+  if (op->type.kind == TYPE_POINTER)
+    return type_equal(op->operands[0]->type, type_scalar(&element_bool)) &&
+           type_equal(op->operands[1]->type, op->type) && type_equal(op->operands[2]->type, op->type);
   return op->type.kind == TYPE_VALUE && is_mask_for(operand_type(op, 0), op->type) &&
          operands_have_type(op, 1, op->type);
 }
