@@ -26,4 +26,5 @@ typedef struct Target {
 } Target;
 
 bool target_has_feature(const Target *target, const char *name);
+bool target_can_issue(const Target *target, const Intrinsic *intrinsic);
 bool target_is_better(const Target *a, const Target *b); // wider vectors, then more features

@@ -131,10 +131,9 @@ static int match_shifts(const Match *match) {
 }
 
 Match match_entry(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target) {
-  const char *obstacle =
-      accumulator_obstacle(arena, intrinsic->operands[ROLE_C].element, problem->accumulator);
-  if (!obstacle || !intrinsic_suits_architecture(intrinsic, target))
-    obstacle = target_obstacle(arena, intrinsic, target);
+  const char *obstacle = target_obstacle(arena, intrinsic, target);
+  if (!obstacle)
+    obstacle = accumulator_obstacle(arena, intrinsic->operands[ROLE_C].element, problem->accumulator);
   if (obstacle) return (Match){.intrinsic = intrinsic, .obstacle = obstacle};
 
   Match direct = match_roles(arena, problem, intrinsic, false);

@@ -148,7 +148,7 @@ const Function *pass_select(Lowering *lowering, const Function *function) {
   Arena *arena = &lowering->context->arena;
   Selector selector = {.lowering = lowering,
                        .arena = arena,
-                       .entries = tables_intrinsics(lowering->tables),
+                       .entries = tables_intrinsics_for(lowering->tables, lowering->target),
                        .ranges = function_ranges(arena, function)};
   const Function *selected =
       function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, select_rule, &selector);

@@ -1,12 +1,20 @@
 // The `intrinsics` section. An entry's description is checked as a kernel and then read for its meaning;
 // only then are its operands known, and with them the keys that name one. Its LLVM text is codegen's to
 // judge.
+//
+// Reading a description runs it, which for a large instruction takes longer than loading all else. So a
+// user's is read at once, to report its mistakes, and a shipped one when it is first wanted.
 #include "support/diagnostic.h"
 #include "tables/loader.h"
 #include "tables/recognise.h"
 #include "tables/variant.h"
 
 #include <string.h>
+
+struct TableEntry {
+  Intrinsic intrinsic;
+  const Node *unread; // its definition, until the operands have been read from it
+};
 
 static const Key entry_keys[] = {
     {"name", true},         {"arch", true},
@@ -78,13 +86,22 @@ static void read_by_operand(Context *context, const Node *node, Intrinsic *entry
   }
 }
 
-static void entry_add(Tables *tables, const Intrinsic *entry) {
-  for (int i = 0; i < tables->intrinsics.count; i++) {
-    if (strcmp(tables->intrinsics.items[i]->name, entry->name) != 0) continue;
-    tables->intrinsics.items[i] = entry;
-    return;
-  }
-  ARRAY_PUSH(&tables->context->arena, &tables->intrinsics, entry);
+static bool read_operands(Context *context, const Node *node, Intrinsic *entry) {
+  if (!read_description(context, node_find(node, "computes"), entry)) return false;
+  read_by_operand(context, node_find(node, "exact_when"), entry, read_range);
+  read_by_operand(context, node_find(node, "load"), entry, read_load);
+  read_by_operand(context, node_find(node, "store"), entry, read_store);
+  return true;
+}
+
+// It goes last even if it replaces another, because the later of two equally good entries is chosen.
+static void entry_add(Tables *tables, TableEntry *entry) {
+  int kept = 0;
+  for (int i = 0; i < tables->entries.count; i++)
+    if (strcmp(tables->entries.items[i]->intrinsic.name, entry->intrinsic.name) != 0)
+      tables->entries.items[kept++] = tables->entries.items[i];
+  tables->entries.count = kept;
+  ARRAY_PUSH(&tables->context->arena, &tables->entries, entry);
 }
 
 static bool entry_load(Loader *loader, const Node *node) {
@@ -92,7 +109,8 @@ static bool entry_load(Loader *loader, const Node *node) {
   Context *context = loader->context;
   int errors = context->error_count;
   if (!field_record(context, node, "an intrinsic", entry_keys)) return false;
-  Intrinsic *entry = ARENA_NEW(&context->arena, Intrinsic);
+  TableEntry *slot = ARENA_NEW(&context->arena, TableEntry);
+  Intrinsic *entry = &slot->intrinsic;
   entry->name = loader_define(loader, "intrinsic", node);
   entry->span = entry->name ? node_find(node, "name")->span : node->span;
   entry->arch = arch_read(context, node_find(node, "arch"), true);
@@ -103,12 +121,12 @@ static bool entry_load(Loader *loader, const Node *node) {
   entry->flushes_subnormals = field_choice(context, node_find(node, "subnormals"), "treatment of subnormals",
                                            subnormals, COUNT_OF(subnormals)) == 1;
   entry->llvm = field_source(context, node_find(node, "llvm"));
-  if (!read_description(context, node_find(node, "computes"), entry)) return false;
-  read_by_operand(context, node_find(node, "exact_when"), entry, read_range);
-  read_by_operand(context, node_find(node, "load"), entry, read_load);
-  read_by_operand(context, node_find(node, "store"), entry, read_store);
+  if (loader->is_shipped)
+    slot->unread = node;
+  else if (!read_operands(context, node, entry))
+    return false;
   if (!entry->name || context->error_count > errors) return false;
-  entry_add(loader->tables, entry);
+  entry_add(loader->tables, slot);
   return true;
 }
 
@@ -136,4 +154,21 @@ void intrinsics_load(Loader *loader, NodeList definitions) {
     else
       entry_load(loader, definitions.items[i]);
   }
+}
+
+IntrinsicList tables_intrinsics_for(const Tables *tables, const Target *target) {
+  IntrinsicList list = {0};
+  for (int i = 0; i < tables->entries.count; i++) {
+    TableEntry *entry = tables->entries.items[i];
+    if (entry->unread && (!target || target_can_issue(target, &entry->intrinsic))) {
+      if (!read_operands(tables->context, entry->unread, &entry->intrinsic)) continue;
+      entry->unread = NULL;
+    }
+    ARRAY_PUSH(&tables->context->arena, &list, &entry->intrinsic);
+  }
+  return list;
+}
+
+IntrinsicList tables_intrinsics(const Tables *tables) {
+  return tables_intrinsics_for(tables, NULL);
 }

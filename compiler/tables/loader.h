@@ -12,6 +12,8 @@ typedef struct TargetGroup {
   NameList members;
 } TargetGroup;
 
+typedef struct TableEntry TableEntry;
+
 struct Tables {
   Context *context;
   Host host;
@@ -22,7 +24,7 @@ struct Tables {
   ARRAY(Target *) rows;
   ARRAY(TargetGroup) groups;
   TargetList targets; // `native` and the rows, made anew after each file
-  IntrinsicList intrinsics;
+  ARRAY(TableEntry *) entries;
 
   bool has_libraries;
   ARRAY(Library *) libraries;
@@ -33,6 +35,7 @@ typedef struct Loader {
   Context *context;
   Tables *tables;
   const Node *root;
+  bool is_shipped;
   Map names;     // what this file has defined
   size_t weight; // of the variants written out so far
 } Loader;

@@ -69,7 +69,10 @@ Tables *tables_new(Context *context, Host host) {
   ARRAY(Loader) loaders = {0};
   for (int i = 0; i < shipped_file_count; i++) {
     const Source *source = shipped_source(context, &shipped_files[i], ".yaml");
-    if (source) ARRAY_PUSH(&context->arena, &loaders, loader_open(tables, source));
+    if (!source) continue;
+    Loader loader = loader_open(tables, source);
+    loader.is_shipped = true;
+    ARRAY_PUSH(&context->arena, &loaders, loader);
   }
   load_together(tables, loaders.items, loaders.count);
   return tables;
@@ -80,10 +83,6 @@ bool tables_add(Tables *tables, const Source *source) {
   Loader loader = loader_open(tables, source);
   load_together(tables, &loader, 1);
   return tables->context->error_count == errors;
-}
-
-IntrinsicList tables_intrinsics(const Tables *tables) {
-  return tables->intrinsics;
 }
 
 TargetList tables_targets(const Tables *tables) {

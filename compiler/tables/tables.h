@@ -20,6 +20,8 @@ Tables *tables_new(Context *context, Host host);
 bool tables_add(Tables *tables, const Source *source);
 
 IntrinsicList tables_intrinsics(const Tables *tables);
+// The same list, sooner: an entry that the target cannot issue may lack its description and its operands.
+IntrinsicList tables_intrinsics_for(const Tables *tables, const Target *target);
 TargetList tables_targets(const Tables *tables);
 
 // The targets that a list such as "haswell,portable" names, best first; none, after a diagnostic, if a

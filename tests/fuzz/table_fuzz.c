@@ -26,12 +26,14 @@ static bool target_is_whole(const Target *target) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Context *context = context_new();
   Tables *tables = tables_new(context, (Host){"x86_64-pc-linux-gnu", "x86-64", "+sse2"});
-  bool is_loaded = tables_add(tables, source_from_text(context, "fuzz.yaml", (const char *)data, size));
+  const Source *source = source_from_text(context, "fuzz.yaml", (const char *)data, size);
+  bool is_loaded = tables_add(tables, source);
   insist(is_loaded == !context->error_count, context);
   insist(is_loaded || strstr(text_string(&context->messages), "fuzz.yaml:"), context);
 
-  IntrinsicList entries = tables_intrinsics(tables);
-  for (int i = 0; i < entries.count; i++) insist(entry_is_whole(entries.items[i]), context);
+  IntrinsicList entries = tables_intrinsics_for(tables, &(Target){.arch = "none"});
+  for (int i = 0; i < entries.count; i++)
+    if (entries.items[i]->span.source == source) insist(entry_is_whole(entries.items[i]), context);
   TargetList targets = tables_targets(tables);
   for (int i = 0; i < targets.count; i++) {
     insist(target_is_whole(targets.items[i]), context);
