@@ -12,6 +12,7 @@
 #include <math.h>
 
 typedef enum {
+  PATTERN_ZERO,
   PATTERN_LOWEST,
   PATTERN_HIGHEST,
   PATTERN_SMALL,
@@ -21,7 +22,7 @@ typedef enum {
   PATTERN_COUNT
 } Pattern;
 
-enum { CORNER_INPUTS = 1 << ROLE_COUNT, SMALL_LIMIT = 8, EXPONENT_SPREAD = 4 };
+enum { CORNER_INPUTS = 2 * 2 * 3, SMALL_LIMIT = 8, EXPONENT_SPREAD = 4 };
 
 static uint64_t integer_draw(const IntrinsicOperand *operand, Pattern pattern, uint64_t *state) {
   Range range =
@@ -30,6 +31,7 @@ static uint64_t integer_draw(const IntrinsicOperand *operand, Pattern pattern, u
   Bound extremes[] = {range.low, range.high, range.low + 1, range.high - 1, -1, 0, 1};
   Bound value;
   switch (pattern) {
+  case PATTERN_ZERO: value = 0; break;
   case PATTERN_LOWEST: value = range.low; break;
   case PATTERN_HIGHEST: value = range.high; break;
   case PATTERN_SMALL: value = (Bound)(bits % (2 * SMALL_LIMIT + 1)) - SMALL_LIMIT; break;
@@ -64,6 +66,7 @@ static uint64_t float_draw(const Element *element, Pattern pattern, uint64_t *st
                          largest + 1,
                          scalar_from_double(element, NAN)};
   switch (pattern) {
+  case PATTERN_ZERO: return 0;
   case PATTERN_LOWEST: return largest | sign;
   case PATTERN_HIGHEST: return largest;
   case PATTERN_SMALL:
@@ -74,8 +77,10 @@ static uint64_t float_draw(const Element *element, Pattern pattern, uint64_t *st
   }
 }
 
-// After the corners, every other input has one pattern for all operands, and the rest mix them.
+// The corners come first, with c zero to begin with, so that a failure is easy to read. After them every
+// other input has one pattern for all operands, and the rest mix them.
 static Pattern pattern_of(int number, Role role, uint64_t *state) {
+  if (number < CORNER_INPUTS && role == ROLE_C) return (Pattern)(number / 4);
   if (number < CORNER_INPUTS) return (number >> role & 1) ? PATTERN_LOWEST : PATTERN_HIGHEST;
   if (number % 2) return (Pattern)(random_next(state) % PATTERN_COUNT);
   return (Pattern)(PATTERN_SMALL + number / 2 % (PATTERN_COUNT - PATTERN_SMALL));

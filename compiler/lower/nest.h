@@ -4,7 +4,8 @@
 #include "ir/range.h"
 
 // In this order every operand of a product has its axes in order: a[m, k], b[k, n] and c[m, n].
-typedef enum { NEST_M, NEST_K, NEST_N, NEST_AXES, NEST_NO_AXIS = NEST_AXES } NestAxis;
+typedef enum { NEST_M, NEST_K, NEST_N, NEST_AXES } NestAxis;
+enum { NEST_NO_AXIS = NEST_AXES };
 typedef unsigned AxisSet;
 
 static inline AxisSet axis_set_of(NestAxis axis) {

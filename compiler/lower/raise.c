@@ -3,7 +3,7 @@
 // or `parallel`, but step by a tile. A scalar that depends on them becomes a tile with those axes, and a
 // position becomes a window that is clipped to its loop's range:
 //
-//   for i in 0..M { var s = bias[j]; for k ... { s += A[i, k] * B[k, j]; } C[i, j] = max(s, 0); }
+//   for i ... { for j ... { var s = bias[j]; for k ... { s += A[i, k] * B[k, j]; } C[i, j] = max(s, 0); } }
 //
 // comes out as a user would have tiled it, with the statements before and after the product.
 #include "ir/rewrite.h"
@@ -13,7 +13,9 @@
 typedef struct Raiser {
   const Range *ranges;
   Lift *lifts;
+  Text *explanation;
   const Nest *nest; // the one being copied, or null
+  Op *sums;         // the local that holds its accumulator, while one does
 } Raiser;
 
 static const Nest *current_nest(const Rewriter *rewriter) {
@@ -132,22 +134,44 @@ static Op *build_factor(Rewriter *rewriter, Role role, AxisSet frame) {
                       build_constant(builder, factor->type, 0));
 }
 
-static void raise_update(Rewriter *rewriter, const Op *element) {
-  const Nest *nest = current_nest(rewriter);
+// A matrix in a local for the gemm to add to. A `var` that has become one needs no copy.
+static void sums_open(Rewriter *rewriter) {
+  Raiser *raiser = rewriter->state;
+  const Op *element = raiser->nest->update->operands[0];
+  AxisSet axes = nest_axes(raiser->nest, ROLE_C), frame = axis_set_of(NEST_M) | axis_set_of(NEST_N);
+  raiser->sums = rewrite_value(rewriter, element);
+  if (element->code == OP_LOCAL && axes == frame) return;
+  raiser->sums =
+      build_local(&rewriter->builder, tile_type(raiser->nest, element->type.element, axes, frame), "sums");
+  build_store(&rewriter->builder, raiser->sums,
+              build_spread(rewriter, raise_load(rewriter, element), axes, frame));
+}
+
+static void sums_close(Rewriter *rewriter) {
+  Raiser *raiser = rewriter->state;
+  const Op *element = raiser->nest->update->operands[0];
+  AxisSet axes = nest_axes(raiser->nest, ROLE_C);
+  if (raiser->sums == rewrite_value(rewriter, element)) return;
+  Op *sums = build_load(&rewriter->builder, raiser->sums, NULL);
+  raise_store(
+      rewriter, element,
+      build_reshape(&rewriter->builder, sums, tile_type(raiser->nest, sums->type.element, axes, axes)));
+}
+
+// The accumulator stays in its local for the whole loop over k, unless it moves within that loop.
+static const Op *sums_holder(const Nest *nest) {
+  const Block *over_k = nest->variables[NEST_K]->parent;
+  return block_contains(over_k, nest->update->operands[0]->parent) ? nest->update : over_k->owner;
+}
+
+static void raise_update(Rewriter *rewriter) {
+  const Raiser *raiser = rewriter->state;
   Builder *builder = &rewriter->builder;
-  AxisSet m = axis_set_of(NEST_M), k = axis_set_of(NEST_K), n = axis_set_of(NEST_N),
-          has = nest_axes(nest, ROLE_C);
-  Op *a = build_factor(rewriter, ROLE_A, m | k), *b = build_factor(rewriter, ROLE_B, k | n);
-  bool is_matrix = has == (m | n) && !is_transposed(rewriter, element);
-  Op *c = is_matrix ? build_place(rewriter, element)
-                    : build_local(builder, tile_type(nest, element->type.element, has, m | n), "sums");
-  if (!is_matrix) build_store(builder, c, build_spread(rewriter, raise_load(rewriter, element), has, m | n));
-  build_op(builder, OP_GEMM, (Type){.kind = TYPE_NONE}, OPERANDS(a, b, c, build_bool(builder, false)),
+  Op *a = build_factor(rewriter, ROLE_A, axis_set_of(NEST_M) | axis_set_of(NEST_K));
+  Op *b = build_factor(rewriter, ROLE_B, axis_set_of(NEST_K) | axis_set_of(NEST_N));
+  build_op(builder, OP_GEMM, (Type){.kind = TYPE_NONE},
+           OPERANDS(a, b, raiser->sums, build_bool(builder, false)),
            ATTRIBUTE(product, ARENA_NEW(&builder->context->arena, Product)));
-  if (!is_matrix)
-    raise_store(
-        rewriter, element,
-        build_reshape(builder, build_load(builder, c, NULL), tile_type(nest, c->type.element, has, has)));
 }
 
 static Op *raise_loop(Rewriter *rewriter, const Op *loop) {
@@ -172,7 +196,7 @@ static Op *raise_loop(Rewriter *rewriter, const Op *loop) {
   return tiled;
 }
 
-static Op *raise_in_nest(Rewriter *rewriter, Op *op) {
+static Op *raise_op(Rewriter *rewriter, Op *op) {
   const Nest *nest = current_nest(rewriter);
   if (op->code == OP_FOR || op->code == OP_PARALLEL) return raise_loop(rewriter, op);
   Lift lift = nest_lift(nest, op);
@@ -184,12 +208,29 @@ static Op *raise_in_nest(Rewriter *rewriter, Op *op) {
   case OP_LOAD: return raise_load(rewriter, op->operands[0]);
   case OP_STORE:
     if (op == nest->update)
-      raise_update(rewriter, op->operands[0]);
+      raise_update(rewriter);
     else
       raise_store(rewriter, op->operands[0], build_lifted(rewriter, op->operands[1], lift.axes));
     return NULL;
   default: return raise_arithmetic(rewriter, op, lift.axes);
   }
+}
+
+static Op *raise_in_nest(Rewriter *rewriter, Op *op) {
+  bool holds_sums = op == sums_holder(current_nest(rewriter));
+  if (holds_sums) sums_open(rewriter);
+  Op *raised = raise_op(rewriter, op);
+  if (holds_sums) sums_close(rewriter);
+  return raised;
+}
+
+static void explain_nest(Text *text, const Nest *nest) {
+  Location at = span_location(nest->root->span);
+  text_print(text, "%s:%d:%d: these loops are a product, with", at.path, at.line, at.column);
+  for (int axis = 0; axis < NEST_AXES; axis++)
+    if (nest->variables[axis] && nest->variables[axis]->name)
+      text_print(text, " '%s' for %c%s", nest->variables[axis]->name, "MKN"[axis], axis == NEST_N ? "" : ",");
+  text_print(text, "\n");
 }
 
 static Op *raise_rule(Rewriter *rewriter, Op *op) {
@@ -198,8 +239,9 @@ static Op *raise_rule(Rewriter *rewriter, Op *op) {
   Nest nest;
   bool is_loop = op->code == OP_FOR || op->code == OP_PARALLEL;
   if (!is_loop || !nest_find(&nest, op, raiser->ranges, raiser->lifts)) return rewrite_copy(rewriter, op);
+  if (raiser->explanation) explain_nest(raiser->explanation, &nest);
   raiser->nest = &nest;
-  Op *tiled = raise_loop(rewriter, op);
+  Op *tiled = raise_in_nest(rewriter, op);
   raiser->nest = NULL;
   return tiled;
 }
@@ -207,7 +249,8 @@ static Op *raise_rule(Rewriter *rewriter, Op *op) {
 const Function *pass_raise(Lowering *lowering, const Function *function) {
   Arena scratch = {0};
   Raiser raiser = {.ranges = function_ranges(&scratch, function),
-                   .lifts = ARENA_ARRAY(&scratch, Lift, function->op_count)};
+                   .lifts = ARENA_ARRAY(&scratch, Lift, function->op_count),
+                   .explanation = lowering->explanation};
   const Function *raised = function_rewrite(lowering->context, function, LEVEL_TILE, raise_rule, &raiser);
   arena_free(&scratch);
   return raised;

@@ -203,7 +203,7 @@ static void read_axes(const Reading *reading, LaneList lanes[ROLE_COUNT][2]) {
 
 // Appends the factors of an axis above place value `place`. Each is the longest run of even steps there.
 static bool factor_axis(Distribution *layout, int axis, LaneList lanes, int64_t place) {
-  if (place == lanes.count) return lanes.items[0] == 0;
+  if (place >= lanes.count) return lanes.count > 0 && lanes.items[0] == 0;
   int64_t weight = lanes.items[place], extent = 2;
   while (extent * place < lanes.count && lanes.items[extent * place] == extent * weight) extent++;
   if (weight < 1 || lanes.count % (extent * place) != 0) return false;

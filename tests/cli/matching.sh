@@ -93,6 +93,7 @@ expect_inexact() {
   if grep -q 'not run:' stdout; then skip "this processor cannot run $1"; fi
   sed '/exact_when/d' "$ROOT/intrinsics/x86.yaml" >unmarked.yaml
   expect_status 1 tilec intrinsics --verify --table unmarked.yaml "$1"
+  expect_text stdout "is 65534, and the description gives 129540"
   expect_text stdout "a = [255, 255, 255, 255]"
 }
 
@@ -116,6 +117,7 @@ EOF
   expect_status 0 tilec explain k.tile --target cascadelake,haswell
   expect_equal "$(grep -Eo '^kernel.*|uses [a-z0-9_]+' stdout | tr '\n' ';')" \
     "kernel loops, for cascadelake;uses dot_16x4_vnni;kernel loops, for haswell;uses dot_8x2_avx2;"
+  expect_text stdout "k.tile:2:3: these loops are a product, with 'i' for M, 'k' for K, 'j' for N"
   expect_status 0 tilec k.tile --target cascadelake --emit asm -o k.s
   expect_text k.s vpdpbusd
 }
