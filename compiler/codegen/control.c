@@ -16,7 +16,8 @@ static void emit_if(Emitter *emitter, const Op *op) {
   LLVMBasicBlockRef arms[2] = {llvm_add_block(emitter->machine, "then"),
                                llvm_add_block(emitter->machine, "else")};
   LLVMBasicBlockRef join = llvm_add_block(emitter->machine, "join");
-  LLVMBuildCondBr(emitter->builder, emitter_operand(emitter, op, 0), arms[0], arms[1]);
+  LLVMValueRef branch = LLVMBuildCondBr(emitter->builder, emitter_operand(emitter, op, 0), arms[0], arms[1]);
+  if (op->as.is_rare) llvm_expect(emitter->machine, branch, false);
   for (int i = 0; i < 2; i++) {
     continue_in(emitter, arms[i]);
     emit_block(emitter, op->blocks[i]);

@@ -59,16 +59,11 @@ static void exit_with(Emitter *emitter, LLVMValueRef status) {
 
 // Goes to a new block that runs if `holds` is false, and returns the one that runs otherwise.
 static LLVMBasicBlockRef enter_failure(Emitter *emitter, LLVMValueRef holds) {
-  enum { LIKELY = 2000 };
   Machine *machine = emitter->machine;
   LLVMBasicBlockRef passed = llvm_add_block(machine, "passed");
   LLVMBasicBlockRef failed = llvm_add_block(machine, "failed");
   LLVMMoveBasicBlockAfter(passed, LLVMGetInsertBlock(emitter->builder));
-  LLVMValueRef branch = LLVMBuildCondBr(emitter->builder, holds, passed, failed);
-  LLVMMetadataRef weights[] = {llvm_metadata_string(machine, "branch_weights"),
-                               LLVMValueAsMetadata(llvm_i32(machine, LIKELY)),
-                               LLVMValueAsMetadata(llvm_i32(machine, 1))};
-  llvm_attach(machine, branch, "prof", LLVMMDNodeInContext2(machine->llvm, weights, COUNT_OF(weights)));
+  llvm_expect(machine, LLVMBuildCondBr(emitter->builder, holds, passed, failed), true);
   LLVMPositionBuilderAtEnd(emitter->builder, failed);
   return passed;
 }

@@ -181,3 +181,11 @@ void llvm_attach(const Machine *machine, LLVMValueRef instruction, const char *k
   LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(machine->llvm, kind, (unsigned)strlen(kind)),
                   LLVMMetadataAsValue(machine->llvm, node));
 }
+
+void llvm_expect(const Machine *machine, LLVMValueRef branch, bool condition) {
+  enum { LIKELY = 2000 };
+  LLVMMetadataRef weights[] = {llvm_metadata_string(machine, "branch_weights"),
+                               LLVMValueAsMetadata(llvm_i32(machine, condition ? LIKELY : 1)),
+                               LLVMValueAsMetadata(llvm_i32(machine, condition ? 1 : LIKELY))};
+  llvm_attach(machine, branch, "prof", LLVMMDNodeInContext2(machine->llvm, weights, COUNT_OF(weights)));
+}

@@ -50,3 +50,5 @@ LLVMValueRef llvm_call_runtime(Machine *machine, const char *name, LLVMTypeRef r
 
 LLVMMetadataRef llvm_metadata_string(const Machine *machine, const char *string);
 void llvm_attach(const Machine *machine, LLVMValueRef instruction, const char *kind, LLVMMetadataRef node);
+// Says what the condition of a branch nearly always is.
+void llvm_expect(const Machine *machine, LLVMValueRef branch, bool condition);

@@ -1,7 +1,8 @@
 // Every value of the routine becomes a vector as long as the arguments, and every `var` a variable that
 // holds one. Lanes may disagree at an `if`, so each of its branches runs if any lane takes it, and changes
-// the variables in those lanes alone. A rare slow path therefore costs one test. The other lanes compute
-// it too, on values that it was not written for, which is harmless because no operation can fail.
+// the variables in those lanes alone. The other lanes compute it too, on values that it was not written for,
+// which is harmless because no operation can fail. Routines use `select` for common choices and keep `if`
+// for slow paths, so branches are marked as rare, and cost the common case one test.
 #include "lower/inline.h"
 
 typedef struct Inliner {
@@ -27,7 +28,8 @@ static void inline_branch(Inliner *inliner, const Block *branch, Op *taken, Op *
     active = active ? build_binary(builder, OP_AND, active, taken) : taken;
     taken = build_op(builder, OP_ANY, type_scalar(&element_bool), OPERANDS(active), PLAIN);
   }
-  build_if(builder, taken);
+  builder_enter(builder,
+                build_op(builder, OP_IF, (Type){0}, OPERANDS(taken), ATTRIBUTE(is_rare, true))->blocks[0]);
   inline_block(inliner, branch, active);
   builder_leave(builder);
 }
