@@ -262,9 +262,10 @@ Entry *entry_link(Machine *machine, const Intrinsic *intrinsic, const Target *ta
   return entry;
 }
 
-LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef *operands, LLVMTypeRef result) {
+LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[ROLE_COUNT],
+                        LLVMTypeRef result) {
   unsigned count = LLVMCountParams(function);
-  for (unsigned i = 0; i < count; i++)
+  for (unsigned i = 0; i < count && i < ROLE_COUNT; i++)
     operands[i] = LLVMBuildBitCast(machine->builder, operands[i], LLVMTypeOf(LLVMGetParam(function, i)), "");
   LLVMValueRef call = llvm_call(machine, function, (int)count, operands);
   return result ? LLVMBuildBitCast(machine->builder, call, result, "") : NULL;
@@ -280,9 +281,9 @@ void entry_add_trial(Machine *machine, const Intrinsic *intrinsic, const Entry *
   LLVMPositionBuilderAtEnd(machine->builder, LLVMAppendBasicBlockInContext(machine->llvm, trial, ""));
   LLVMValueRef stride = LLVMGetParam(trial, ROLE_COUNT);
 
-  LLVMValueRef operands[ROLE_COUNT];
+  LLVMValueRef operands[ROLE_COUNT] = {0};
   for (int role = 0; role < ROLE_COUNT; role++) {
-    LLVMValueRef access[] = {LLVMGetParam(trial, (unsigned)role), stride};
+    LLVMValueRef access[ROLE_COUNT] = {LLVMGetParam(trial, (unsigned)role), stride};
     LLVMTypeRef vector = llvm_stored_type(machine, operand_type(intrinsic, (Role)role));
     operands[intrinsic->operands[role].parameter] =
         entry->loads[role] ? entry_call(machine, entry->loads[role], access, vector)
@@ -290,7 +291,7 @@ void entry_add_trial(Machine *machine, const Intrinsic *intrinsic, const Entry *
   }
   LLVMValueRef c = entry_call(machine, entry->compute, operands,
                               llvm_stored_type(machine, operand_type(intrinsic, ROLE_C)));
-  LLVMValueRef access[] = {LLVMGetParam(trial, ROLE_C), stride, c};
+  LLVMValueRef access[ROLE_COUNT] = {LLVMGetParam(trial, ROLE_C), stride, c};
   if (entry->stores[ROLE_C])
     entry_call(machine, entry->stores[ROLE_C], access, NULL);
   else

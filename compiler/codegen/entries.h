@@ -14,7 +14,8 @@ const Intrinsic *op_intrinsic(const Op *op); // the table entry that an operatio
 Entry *entry_link(Machine *machine, const Intrinsic *intrinsic, const Target *target);
 
 // Calls a function of an entry, casting to and from the types that it chose. `result` may be null.
-LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef *operands, LLVMTypeRef result);
+LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[ROLE_COUNT],
+                        LLVMTypeRef result);
 
 // Adds an exported function that uses all of the entry, so that LLVM has to compile it.
 void entry_add_trial(Machine *machine, const Intrinsic *intrinsic, const Entry *entry, const Target *target);

@@ -80,18 +80,19 @@ static const char *why_unfinished(Arena *arena, const Text *received, int status
 }
 
 static Isolation unpack(Context *context, const Text *received, int status, Text *output) {
+  const char *bytes = text_string(received);
   Trailer trailer = {0};
   size_t rest = received->length >= sizeof trailer ? received->length - sizeof trailer : 0;
-  if (received->length >= sizeof trailer) memcpy(&trailer, received->bytes + rest, sizeof trailer);
+  if (received->length >= sizeof trailer) memcpy(&trailer, bytes + rest, sizeof trailer);
   if (memcmp(trailer.mark, TRAILER_MARK, sizeof trailer.mark) != 0 || trailer.output_bytes > rest ||
       trailer.message_bytes > rest - trailer.output_bytes)
     return (Isolation){.complaint = why_unfinished(&context->arena, received, status)};
 
   size_t printed = rest - trailer.output_bytes - trailer.message_bytes;
-  text_append(&context->messages, received->bytes + printed, trailer.message_bytes);
+  text_append(&context->messages, bytes + printed, trailer.message_bytes);
   context->error_count += trailer.new_errors;
-  if (output) text_append(output, received->bytes + printed + trailer.message_bytes, trailer.output_bytes);
-  return (Isolation){trailer.succeeded != 0, true, first_line(&context->arena, received->bytes, printed)};
+  if (output) text_append(output, bytes + printed + trailer.message_bytes, trailer.output_bytes);
+  return (Isolation){trailer.succeeded != 0, true, first_line(&context->arena, bytes, printed)};
 }
 
 static Isolation not_started(Context *context, int error) {

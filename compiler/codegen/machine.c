@@ -70,6 +70,7 @@ Machine *machine_new(Context *context, const char *triple, const char **error) {
   *machine = (Machine){.context = context, .triple = triple, .llvm = LLVMContextCreate()};
   machine->target_machine = LLVMCreateTargetMachine(
       back_end, triple, baseline_cpu(triple), "", LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+  LLVMSetTargetMachineAsmVerbosity(machine->target_machine, true); // marks loops and spills
   machine->module = LLVMModuleCreateWithNameInContext("tilec", machine->llvm);
   machine->builder = LLVMCreateBuilderInContext(machine->llvm);
   LLVMContextSetDiagnosticHandler(machine->llvm, record_error, machine);
