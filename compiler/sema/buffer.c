@@ -64,11 +64,13 @@ static bool check_measures(Checker *checker, ExprList extents, ExprList strides,
   return is_sound;
 }
 
-static bool check_layout(Checker *checker, const Name *name, const TypeSyntax *type, ExprList strides,
-                         Layout *layout) {
+// The layout comes with its name and its element, which is null after an error.
+static bool check_layout(Checker *checker, const TypeSyntax *type, ExprList strides, Layout *layout) {
+  const Name *name = layout->name;
   int rank = type->extents.count;
-  *layout = (Layout){.name = name, .is_dense = strides.count == 0};
-  layout->type = (Type){.kind = TYPE_REGION, .rank = rank, .element = check_element(checker, &type->element)};
+  layout->type.kind = TYPE_REGION;
+  layout->type.rank = rank;
+  layout->is_dense = strides.count == 0;
   if (rank > MAX_RANK) {
     checker_error(checker, type->span, "a buffer's rank is at most %d, but this has %d", MAX_RANK, rank);
     return false;
@@ -169,8 +171,8 @@ static void check_buffer(Checker *checker, const ParameterSyntax *syntax, Parame
     checker_error(checker, syntax->span,
                   "'packed' buffers are not supported yet; without the word, '%s' means the same",
                   syntax->name.text);
-  Layout layout;
-  if (!check_layout(checker, &syntax->name, &syntax->type, syntax->strides, &layout)) {
+  Layout layout = {.name = &syntax->name, .type.element = parameter->element};
+  if (!check_layout(checker, &syntax->type, syntax->strides, &layout)) {
     scope_bind(checker, &syntax->name, checker_poison(checker));
     return;
   }
@@ -197,11 +199,11 @@ static Parameter declare_parameter(Checker *checker, const ParameterSyntax *synt
   Parameter parameter = {.name = name->text, .span = name->span};
   parameter.is_size = is_scalar && strcmp(syntax->type.element.text, "size") == 0 &&
                       scope_find_type(checker, &syntax->type.element).kind != VALUE_TYPE;
-  const Element *element = parameter.is_size ? &element_i64 : check_element(checker, &syntax->type.element);
-  parameter.element = element ? element : &element_i64;
+  parameter.element = parameter.is_size ? &element_i64 : check_element(checker, &syntax->type.element);
+  bool is_sound = parameter.element != NULL;
+  const Element *element = is_sound ? parameter.element : &element_i64;
   builder->span = name->span;
-  Op *argument =
-      build_parameter(builder, (is_scalar ? type_scalar : type_pointer)(parameter.element), name->text);
+  Op *argument = build_parameter(builder, (is_scalar ? type_scalar : type_pointer)(element), name->text);
   if (!is_scalar) {
     parameter.access = syntax->mode == MODE_OUT     ? ACCESS_OUT
                        : syntax->mode == MODE_INOUT ? ACCESS_INOUT
@@ -210,16 +212,16 @@ static Parameter declare_parameter(Checker *checker, const ParameterSyntax *synt
   }
   if (syntax->mode != MODE_PLAIN || syntax->strides.count) {
     checker_error(checker, syntax->span, "'%s' is a scalar, and only a buffer, such as %s[1], can %s",
-                  name->text, parameter.element->name,
+                  name->text, element->name,
                   syntax->strides.count ? "have strides" : "be 'out', 'inout' or 'packed'");
-    element = NULL;
+    is_sound = false;
   }
-  parameter.declaration = string_format(checker->arena, "%s: %s", name->text,
-                                        parameter.is_size ? "size" : parameter.element->name);
+  parameter.declaration =
+      string_format(checker->arena, "%s: %s", name->text, parameter.is_size ? "size" : element->name);
   if (parameter.is_size)
     build_require(checker, build_binary(builder, OP_LE, build_i64(builder, 0), argument), FAILURE_ARGUMENT,
                   failure_message(checker, name, "is a size, and cannot be negative"));
-  scope_bind(checker, name, element ? value_typed(argument, name->span) : checker_poison(checker));
+  scope_bind(checker, name, is_sound ? value_typed(argument, name->span) : checker_poison(checker));
   return parameter;
 }
 
@@ -273,8 +275,8 @@ void check_scratch(Checker *checker, const Stmt *stmt) {
   }
   Builder body = checker->builder;
   checker->builder = prologue_builder(checker);
-  Layout layout;
-  if (check_layout(checker, name, stmt->declare.type, (ExprList){0}, &layout)) {
+  Layout layout = {.name = name, .type.element = check_element(checker, &stmt->declare.type->element)};
+  if (check_layout(checker, stmt->declare.type, (ExprList){0}, &layout)) {
     build_size_check(checker, &layout);
     Op *scratch =
         build_op(&checker->builder, OP_SCRATCH, layout.type, layout.type.rank, layout.extents, PLAIN);

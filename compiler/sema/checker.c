@@ -5,6 +5,7 @@ enum {
   MAX_OPERATIONS = 1 << 20,
   // Steps of the checker. They bound its time where expansion builds nothing, as on constants.
   MAX_WORK = 8 * MAX_OPERATIONS,
+  WORK_OF_ERROR = 64, // even one that is not repeated has had its message prepared
   NOTES_AT_EACH_END = 16,
 };
 
@@ -44,6 +45,7 @@ static bool claim_place(Checker *checker, Span span) {
 }
 
 static void report(Checker *checker, Span span, const Name *name, const char *format, va_list arguments) {
+  checker->unit.work += WORK_OF_ERROR;
   if (!claim_place(checker, span)) return;
   Text message = {.arena = checker->arena};
   text_vprint(&message, format, arguments);

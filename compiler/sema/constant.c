@@ -2,12 +2,12 @@
 #include "ir/scalar.h"
 #include "sema/checker.h"
 
-#include <inttypes.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXACT_BITS = 128, F64_DIGITS = 17 };
+enum { EXACT_BITS = 128 };
 
 static ExactMagnitude magnitude_of(Exact integer) {
   return integer < 0 ? -(ExactMagnitude)integer : (ExactMagnitude)integer;
@@ -42,9 +42,9 @@ bool constant_fits(Value constant, const Element *element) {
 }
 
 static const char *real_text(Arena *arena, double real) {
-  const char *text = "nan";
-  for (int digits = 1; digits <= F64_DIGITS && !isnan(real) && strtod(text, NULL) != real; digits++)
-    text = string_format(arena, "%.*g", digits < 6 ? 6 : digits, real);
+  if (isnan(real)) return "nan";
+  const char *text = string_format(arena, "%.*g", DBL_DIG, real);
+  if (strtod(text, NULL) != real) text = string_format(arena, "%.*g", DBL_DECIMAL_DIG, real);
   return strpbrk(text, ".en") ? text : string_format(arena, "%s.0", text);
 }
 
