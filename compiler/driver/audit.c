@@ -16,7 +16,7 @@
 
 enum {
   RESULT = ROLE_COUNT, // the wrappers take a, b and c, and then room for the new c
-  WRAPPER_PARAMETERS,
+  WRAPPER_PARAMETERS = RESULT + 1,
   ROW_GAP_BYTES = 64,
   GAP_FILLER = 0x5A,
   AUDIT_SECONDS = 60,
@@ -159,14 +159,14 @@ static bool results_agree(const Auditor *auditor, Wrapper wrapper) {
   return true;
 }
 
-static Verdict run_inputs(Auditor *auditor, int wrapper_count) {
+static Verdict run_inputs(Auditor *auditor, Wrapper last) {
   const Intrinsic *intrinsic = auditor->intrinsic;
   int count = (int)int_max(
       MIN_INPUTS, int_min(MAX_INPUTS, AUDIT_PRODUCTS / (intrinsic->m * intrinsic->n * intrinsic->k)));
   for (int number = 0; number < count; number++) {
     audit_input_fill(&auditor->input, intrinsic, number);
     run_description(auditor);
-    for (int wrapper = 0; wrapper < wrapper_count; wrapper++) {
+    for (Wrapper wrapper = WRAPPER_PLAIN; wrapper <= last; wrapper++) {
       Outcome outcome = run_wrapper(auditor, wrapper);
       if (outcome.status != TILE_OK) {
         text_print(auditor->detail, "%s", outcome.message);
@@ -210,7 +210,7 @@ static Verdict subject_run(Context *context, Subject subject, Text *detail) {
     text_print(detail, "it does not compile");
     return AUDIT_FAILED;
   }
-  Verdict verdict = run_inputs(&auditor, wrappers.count);
+  Verdict verdict = run_inputs(&auditor, has_own_moves ? WRAPPER_OWN_MOVES : WRAPPER_PLAIN);
   executable_free(auditor.code);
   return verdict;
 }

@@ -40,15 +40,26 @@ static const Distribution *distribution_of(Context *context, const IntrinsicOper
   return (const Distribution *)(const void *)name_intern(context, (const char *)&whole, sizeof whole);
 }
 
-static void plan_product(Lowering *lowering, Product *product, int64_t m, int64_t n, int64_t k) {
+// A product of few rows is better off with the b that an earlier one has packed than with its own best block.
+static bool can_share_b(const Product *earlier, const Product *product, int64_t rows) {
+  return earlier && earlier->intrinsic == product->intrinsic && earlier->policy == product->policy &&
+         earlier->k_pack == product->k_pack && rows <= earlier->warp_rows;
+}
+
+// `earlier` is the last product by the same b, or null.
+static void plan_product(Lowering *lowering, Product *product, const Product *earlier, int64_t m, int64_t n,
+                         int64_t k) {
   const Intrinsic *intrinsic = product->intrinsic;
   int64_t rows = int_ceil_div(m, intrinsic->m);
   int64_t columns = int_ceil_div(n, intrinsic->n);
   int64_t depths = int_ceil_div(k, intrinsic->k);
-  RegisterBlock block = register_block_choose(lowering->target, intrinsic, product->policy, rows, columns);
+  if (!product->k_pack) product->k_pack = choose_k_pack(depths);
+  bool shares_b = can_share_b(earlier, product, rows);
+  RegisterBlock block =
+      shares_b ? (RegisterBlock){(int)rows, earlier->warp_columns}
+               : register_block_choose(lowering->target, intrinsic, product->policy, rows, columns);
   product->warp_rows = block.rows;
   product->warp_columns = block.columns;
-  if (!product->k_pack) product->k_pack = choose_k_pack(depths);
 
   int64_t warps_down = int_ceil_div(rows, block.rows);
   int64_t warps_across = int_ceil_div(columns, block.columns);
@@ -75,7 +86,8 @@ static void plan_product(Lowering *lowering, Product *product, int64_t m, int64_
   product->distributions[ROLE_A] =
       distribution_of(lowering->context, &intrinsic->operands[ROLE_A], COUNT_OF(a), a);
   product->distributions[ROLE_B] =
-      distribution_of(lowering->context, &intrinsic->operands[ROLE_B], COUNT_OF(b), b);
+      shares_b ? earlier->distributions[ROLE_B]
+               : distribution_of(lowering->context, &intrinsic->operands[ROLE_B], COUNT_OF(b), b);
   product->distributions[ROLE_C] =
       distribution_of(lowering->context, &intrinsic->operands[ROLE_C], COUNT_OF(c), c);
 }
@@ -97,14 +109,22 @@ static void explain_plan(const Lowering *lowering, const Product *product, Span 
                distribution_name(&lowering->context->arena, product->distributions[role]), places[role]);
 }
 
+typedef struct Distributor {
+  Lowering *lowering;
+  const Product **last_by; // by the id of an old b
+} Distributor;
+
 static Op *distribute_op(Rewriter *rewriter, Op *op) {
   if (op->code != OP_GEMM) return rewrite_copy(rewriter, op);
-  Lowering *lowering = rewriter->state;
+  const Distributor *distributor = rewriter->state;
+  Lowering *lowering = distributor->lowering;
   Builder *builder = &rewriter->builder;
   Op *a = rewrite_operand(rewriter, op, ROLE_A);
   Op *b = rewrite_operand(rewriter, op, ROLE_B);
   Product *product = arena_copy(&lowering->context->arena, op->as.product, sizeof *product);
-  plan_product(lowering, product, a->type.extents[0], b->type.extents[1], a->type.extents[1]);
+  const Product **last = &distributor->last_by[op->operands[ROLE_B]->id];
+  plan_product(lowering, product, *last, a->type.extents[0], b->type.extents[1], a->type.extents[1]);
+  *last = product;
   if (lowering->explanation) explain_plan(lowering, product, op->span);
 
   if (!product->reads_rows)
@@ -118,5 +138,7 @@ static Op *distribute_op(Rewriter *rewriter, Op *op) {
 }
 
 const Function *pass_distribute(Lowering *lowering, const Function *function) {
-  return function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, distribute_op, lowering);
+  Distributor distributor = {lowering,
+                             ARENA_ARRAY(&lowering->context->arena, const Product *, function->op_count)};
+  return function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, distribute_op, &distributor);
 }

@@ -141,6 +141,16 @@ START_TEST(bytes_of_any_signedness_compile) {
 }
 END_TEST
 
+START_TEST(correction_shares_the_packed_b) {
+  Specimen specimen =
+      specimen_of((Case){"cascadelake", .a_type = "i8", .b_type = "i8", .c_type = "i32", .n = 256}, 0, false);
+  const Function *distributed = lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_DISTRIBUTED);
+  ck_assert_int_eq(function_count_ops(distributed, OP_GEMM), 2);
+  ck_assert_int_eq(function_count_ops(distributed, OP_DISTRIBUTE), 1);
+  context_free(specimen.context);
+}
+END_TEST
+
 static const Case complaints[] = {
     {"haswell", "dot_8x4_avx3", "u8", "i8", "i32",
      .remark = "error: unknown intrinsic 'dot_8x4_avx3'; did you mean 'dot_8x4_avx2'?"},
@@ -171,6 +181,7 @@ Suite *test_suite(void) {
   TCase *pass = tcase_create("pass"), *compiled = tcase_create("compiled");
   tcase_add_loop_test(pass, best_entry_is_chosen, 0, COUNT_OF(choices));
   tcase_add_loop_test(pass, odd_entry_is_adapted_to, 0, COUNT_OF(odd_entries) * COUNT_OF(bodies));
+  tcase_add_test(pass, correction_shares_the_packed_b);
   tcase_add_loop_test(pass, named_entry_gets_a_reason, 0, COUNT_OF(complaints));
   tcase_add_loop_test(compiled, odd_entry_compiles, 0, COUNT_OF(odd_entries));
   tcase_add_loop_test(compiled, bytes_of_any_signedness_compile, 0, 4);
