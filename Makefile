@@ -47,7 +47,8 @@ LIBRARY := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard runtime/*.c))
 SUPPORT := $(call object,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
-TESTS ?= $(UNIT_TESTS) $(wildcard tests/cli/*.sh)
+GENERATOR := $(BUILD)/tests/generator
+TESTS ?= $(GENERATOR) $(UNIT_TESTS) $(wildcard tests/cli/*.sh)
 
 TILEC := $(BUILD)/bin/tilec
 RUNTIME_FILES := $(BUILD)/lib/libtile.a $(BUILD)/include/tile.h
@@ -160,6 +161,11 @@ $(filter $(BUILD)/tests/runtime_%,$(UNIT_TESTS)): $(BUILD)/tests/%: $(BUILD)/obj
 	@mkdir -p $(@D)
 	@echo '  LINK  $@'
 	@$(LINK) $^ $(shell pkg-config --libs check) -lm -pthread -o $@
+
+$(GENERATOR): $(call object,$(wildcard tests/generator/*.c)) $(BUILD)/obj/compiler.a $(RUNTIME)
+	@mkdir -p $(@D)
+	@echo '  LINK  $@'
+	@$(LINK) $^ $(LIBS) -o $@
 
 # `make parser_test` builds and runs that one program.
 %_test: $(BUILD)/tests/%_test FORCE

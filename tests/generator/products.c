@@ -1,0 +1,163 @@
+// Matrix products: a `gemm` of anything into anything, the tiled loop that kernels are written with,
+// and plain loop nests for the compiler to recognise.
+#include "generator/writer.h"
+
+static const Element *sum_element_pick(Writer *writer) {
+  static const Element *const elements[] = {&element_i32, &element_f32, &element_i32,
+                                            &element_f32, &element_f64, &element_i64};
+  return PICK(elements);
+}
+
+// Often the pairs that have instructions of their own.
+static void factor_elements_pick(Writer *writer, const Element *sum, const Element **factors) {
+  static const Element *const bytes[] = {&element_u8, &element_i8};
+  bool are_bytes = sum == &element_i32 && pick_percent(writer, 40);
+  factors[0] = are_bytes ? PICK(bytes) : element_pick_within(writer, sum);
+  factors[1] = are_bytes                  ? PICK(bytes)
+               : pick_percent(writer, 40) ? element_pick_within(writer, sum)
+                                          : factors[0];
+}
+
+static DataKind data_for(const Element *sum) {
+  return element_is_float(sum) ? DATA_SMALL : DATA_ANY;
+}
+
+static Type matrix(const Element *element, int64_t rows, int64_t columns, bool is_transposed) {
+  return type_shaped(TYPE_VALUE, element, 2,
+                     is_transposed ? (int64_t[]){columns, rows} : (int64_t[]){rows, columns});
+}
+
+static const char *options_pick(Writer *writer, const bool *is_transposed) {
+  static const char *const policies[] = {"square", "full_row", "full_col"};
+  Text text = {.arena = writer->arena};
+  if (is_transposed[0]) text_print(&text, ", transpose_A = true");
+  if (is_transposed[1]) text_print(&text, ", transpose_B = true");
+  if (pick_percent(writer, 40)) text_print(&text, ", policy = %s", PICK(policies));
+  if (pick_percent(writer, 30)) text_print(&text, ", k_pack = %d", 1 + pick_below(writer, 8));
+  if (pick_percent(writer, 5)) text_print(&text, ", wg_wait = %d", pick_below(writer, 3) - 1);
+  return text_string(&text);
+}
+
+static const char *factor_write(Writer *writer, Type type, const Element *sum) {
+  // A negative number would be a large one in an unsigned type.
+  if (element_is_float(sum) && type.element->kind == ELEMENT_UNSIGNED)
+    return pick_percent(writer, 50) ? FORMAT("(%s & 15)", expression_write(writer, type))
+                                    : small_region_write(writer, type);
+  if (element_is_float(sum)) return small_write(writer, type);
+  return pick_percent(writer, 50) ? expression_write(writer, type) : place_pick(writer, type, USE_READ).text;
+}
+
+bool gemm_write(Writer *writer) {
+  const Element *sum = sum_element_pick(writer);
+  Type type = shape_pick(writer, sum);
+  int64_t limit = count_limit(writer);
+  if (type.rank != 2) {
+    int rows = extent_pick(writer, 65);
+    type = matrix(sum, rows, extent_pick(writer, limit / rows), false);
+  }
+  int depth = extent_pick(writer, 2 * limit / (type.extents[0] + type.extents[1]));
+  if (pick_percent(writer, 40)) var_declare(writer, type, data_for(sum));
+  Place c = place_pick(writer, type, USE_ACCUMULATE);
+  const Element *factors[2];
+  factor_elements_pick(writer, sum, factors);
+  bool is_transposed[2];
+  for (int i = 0; i < 2; i++) is_transposed[i] = pick_percent(writer, 25);
+  writer->hidden = c.base->root;
+  const char *a = factor_write(writer, matrix(factors[0], type.extents[0], depth, is_transposed[0]), sum);
+  const char *b = factor_write(writer, matrix(factors[1], depth, type.extents[1], is_transposed[1]), sum);
+  writer->hidden = NULL;
+  const char *clear = pick_percent(writer, 15) ? "true" : NULL;
+  if (pick_percent(writer, 15)) clear = expression_write(writer, type_scalar(&element_bool));
+  line_write(writer, "gemm(%s, %s, %s%s%s);", a, b, c.text, options_pick(writer, is_transposed),
+             clear ? FORMAT(", clear_accum = %s", clear) : "");
+  return true;
+}
+
+static const char *pair_text(Writer *writer, const char *first, const char *second, bool is_swapped) {
+  return FORMAT("%s, %s", is_swapped ? second : first, is_swapped ? first : second);
+}
+
+// The axes are M, N and K. These are new inputs A[M, K] and B[K, N], perhaps transposed, as subscripted.
+typedef struct Factors {
+  const char *texts[2];
+  bool is_transposed[2];
+} Factors;
+
+static Factors factors_declare(Writer *writer, const Element *sum, const char *const *extents,
+                               const char *const *subscripts) {
+  static const int axes[2][2] = {{0, 2}, {2, 1}};
+  const Element *elements[2];
+  factor_elements_pick(writer, sum, elements);
+  Factors factors;
+  for (int i = 0; i < 2; i++) {
+    bool is_swapped = factors.is_transposed[i] = pick_percent(writer, 30);
+    const char *rows = pick_percent(writer, 15) ? size_pick(writer) : extents[axes[i][0]];
+    const Name *input = input_new(writer, elements[i], data_for(sum),
+                                  pair_text(writer, rows, extents[axes[i][1]], is_swapped));
+    factors.texts[i] = FORMAT("%s[%s]", input->name,
+                              pair_text(writer, subscripts[axes[i][0]], subscripts[axes[i][1]], is_swapped));
+  }
+  return factors;
+}
+
+bool tiled_product_write(Writer *writer) {
+  static const int tiles[] = {8, 6, 16, 17, 24, 32, 48, 64};
+  static const char *const extents[] = {"M", "N * 2", "K * 2 + 1"};
+  if (writer->block_depth) return false;
+  int local_count = writer->locals.count;
+  const Element *sum = sum_element_pick(writer);
+  Range ranges[3];
+  const char *windows[3];
+  const char *heads[3];
+  for (int i = 0; i < 3; i++) {
+    ranges[i] = (Range){local_new(writer, NAME_COUNTER, "n", type_scalar(&element_i64))->name, extents[i],
+                        PICK(tiles)};
+    windows[i] = FORMAT("%s:+%d", ranges[i].counter, ranges[i].step);
+    heads[i] = FORMAT("%s in 0..%s step %d", ranges[i].counter, extents[i], ranges[i].step);
+  }
+  writer->locals.count--; // the last counter is not in scope yet
+  Factors factors = factors_declare(writer, sum, extents, windows);
+  parallel_open(writer, ranges, 2, FORMAT("parallel %s, %s", heads[0], heads[1]));
+  Type type = matrix(sum, ranges[0].step, ranges[1].step, false);
+  const char *c = pick_percent(writer, 20) ? buffer_new(writer, type, USE_ACCUMULATE, data_for(sum))->text
+                                           : var_declare(writer, type, data_for(sum))->name;
+  const char *clear = pick_percent(writer, 25) ? FORMAT(", clear_accum = %s == 0", ranges[2].counter) : "";
+  line_write(writer, "for %s { gemm(%s, %s, %s%s%s); }", heads[2], factors.texts[0], factors.texts[1], c,
+             options_pick(writer, factors.is_transposed), clear);
+  if (pick_percent(writer, 50)) statements_write(writer, 2);
+  parallel_close(writer, local_count);
+  return true;
+}
+
+bool product_nest_write(Writer *writer) {
+  static const char *const sizes[] = {"M", "N", "K"};
+  static const char *const starts[] = {"0", "0", "0", "0", "1", "-1"};
+  if (writer->loop_depth) return false;
+  const Element *sum = sum_element_pick(writer);
+  const char *counters[3];
+  const char *extents[3];
+  const char *loops[3];
+  for (int i = 0; i < 3; i++) {
+    counters[i] = FORMAT("n%d", ++writer->name_count);
+    extents[i] = pick_percent(writer, 70) ? sizes[i] : FORMAT("%d", extent_pick(writer, 33));
+    const char *end = pick_percent(writer, 15) ? size_pick(writer) : extents[i];
+    loops[i] = FORMAT("for %s in %s..%s", counters[i], PICK(starts), end);
+  }
+  Factors factors = factors_declare(writer, sum, extents, counters);
+  Type type = matrix(sum, 17, 17, false);
+  const Name *base = pick_percent(writer, 25) ? var_declare(writer, type, data_for(sum))
+                                              : buffer_new(writer, type, USE_ACCUMULATE, data_for(sum));
+  const char *c =
+      FORMAT("%s[%s]", base->name, pair_text(writer, counters[0], counters[1], pick_percent(writer, 20)));
+  const char *product = FORMAT("%s(%s) * %s(%s)", sum->name, factors.texts[0], sum->name, factors.texts[1]);
+  if (pick_percent(writer, 25)) {
+    line_write(writer, "%s { %s { var sum: %s = 0; %s { sum += %s; } %s = sum; } }", loops[0], loops[1],
+               sum->name, loops[2], product, c);
+    return true;
+  }
+  int first = pick_below(writer, 3);
+  int turn = 1 + pick_below(writer, 2);
+  line_write(writer, "%s { %s { %s { %s += %s; } } }", loops[first], loops[(first + turn) % 3],
+             loops[(first + 2 * turn) % 3], c, product);
+  return true;
+}
