@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: generator [--seed FIRST] [--count N] [--target NAME] [--jobs N] [--list] [--print]\n"
+    "usage: generator [--seed FIRST] [--count N] [--target NAME] [--jobs N] [--ir] [--list] [--print]\n"
+    "  --ir     interpret each program's lowered IR, for any target, and compile nothing\n"
     "  --list   name every failing seed, instead of shrinking the first and stopping\n"
     "  --print  only print the programs\n";
 
@@ -22,7 +23,7 @@ enum { QUICK_COUNT = 200, LOWER_IR_SHARE = 4, SHRINK_TRIES = 2000 };
 typedef struct Campaign {
   int64_t seed, count, jobs;
   const char *target;
-  bool lists, prints;
+  bool only_interprets, lists, prints;
   ARRAY(Pipeline *) pipelines;
 } Campaign;
 
@@ -84,7 +85,8 @@ static bool seed_passes(const Campaign *campaign, uint64_t seed) {
       sample_write(&arena, (Chooser){.arena = &arena, .random = &random, .at = {.group = &choices}});
   Setup setup = {.pipeline = campaign->pipelines.items[seed % (uint64_t)campaign->pipelines.count],
                  .seed = seed,
-                 .runs_lower_ir = seed % LOWER_IR_SHARE == 0};
+                 .runs_lower_ir = campaign->only_interprets || seed % LOWER_IR_SHARE == 0,
+                 .compiles = !campaign->only_interprets};
   Verdict verdict = campaign->prints ? (Verdict){.stage = STAGE_PASSED} : sample_try(&sample, setup);
   if (campaign->prints) printf("// seed %" PRIu64 "\n%s", seed, sample.text);
   if (verdict.stage != STAGE_PASSED && campaign->lists) verdict_print(&verdict, setup);
@@ -122,7 +124,7 @@ static int targets_add(Campaign *campaign, Context *context) {
   for (int i = 0; i < count; i++) {
     const char *name = campaign->target ? campaign->target : defaults[i];
     Pipeline *pipeline = pipeline_new(context, &(PipelineOptions){.targets = name, .verify = true});
-    if (pipeline && host_runs(pipeline))
+    if (pipeline && (campaign->only_interprets || host_runs(pipeline)))
       ARRAY_PUSH(&context->arena, &campaign->pipelines, pipeline);
     else
       printf("%sSKIP generator: this processor does not run %s\n", text_string(&context->messages), name);
@@ -137,13 +139,11 @@ static bool number_parse(const char *text, int64_t *number) {
 }
 
 static bool options_parse(Campaign *campaign, int count, char **words) {
-  static const struct option options[] = {{"seed", required_argument, NULL, 's'},
-                                          {"count", required_argument, NULL, 'c'},
-                                          {"jobs", required_argument, NULL, 'j'},
-                                          {"target", required_argument, NULL, 't'},
-                                          {"list", no_argument, NULL, 'l'},
-                                          {"print", no_argument, NULL, 'p'},
-                                          {0}};
+  static const struct option options[] = {
+      {"seed", required_argument, NULL, 's'}, {"count", required_argument, NULL, 'c'},
+      {"jobs", required_argument, NULL, 'j'}, {"target", required_argument, NULL, 't'},
+      {"ir", no_argument, NULL, 'i'},         {"list", no_argument, NULL, 'l'},
+      {"print", no_argument, NULL, 'p'},      {0}};
   bool ok = true;
   for (int option; (option = getopt_long(count, words, "", options, NULL)) != -1;) {
     switch (option) {
@@ -151,6 +151,7 @@ static bool options_parse(Campaign *campaign, int count, char **words) {
     case 'c': ok &= number_parse(optarg, &campaign->count); break;
     case 'j': ok &= number_parse(optarg, &campaign->jobs); break;
     case 't': campaign->target = optarg; break;
+    case 'i': campaign->only_interprets = true; break;
     case 'l': campaign->lists = true; break;
     case 'p': campaign->prints = true; break;
     default: ok = false;

@@ -37,7 +37,7 @@ static void axis_pick(Writer *writer, Axes *axes, int64_t window) {
 
 // Rows with gaps, columns first, spaced elements, or for an input one that repeats.
 static const char *strides_pick(Writer *writer, const Axes *axes, bool may_repeat) {
-  if (!pick_percent(writer, 25)) return "";
+  if (!pick_percent(writer, 15)) return "";
   int rank = axes->type.rank;
   bool is_reversed = pick_percent(writer, 50);
   const char *stride = pick_percent(writer, 25) ? FORMAT("%s %% 3 + 1", size_pick(writer)) : "1";
@@ -136,7 +136,7 @@ const char *index_write(Writer *writer) {
                                          "-9223372036854775807 - 1",
                                          "9223372036854775800 + M",
                                          "2147483647"};
-  int kind = choose_weighted(&writer->chooser, (int[]){35, 16, 25, 6, 6, 5, 6, 1}, 8);
+  int kind = choose_weighted(&writer->chooser, (int[]){45, 14, 25, 4, 5, 3, 4, 1}, 8);
   int offset = kind ? PICK(offsets) : 0;
   switch (kind) {
   case 1: return FORMAT("%d", offset);
@@ -271,11 +271,22 @@ static bool name_serves(const Writer *writer, const Name *name, Type type, Use u
   return name_may_be_written(writer, name) && (use < USE_ACCUMULATE || sums_are_exact);
 }
 
+// Whether a window of the shape could lie mostly inside.
+static bool name_has_room(const Name *name, Type type) {
+  for (int back = 1; back <= type.rank; back++) {
+    int64_t extent = back <= name->type.rank ? name->type.extents[name->type.rank - back] : 1;
+    if (extent != EXTENT_DYNAMIC && 2 * extent < type.extents[type.rank - back]) return false;
+  }
+  return true;
+}
+
 static Place place_among(Writer *writer, Type type, Use use, bool only_regions) {
+  bool needs_room = !pick_percent(writer, 20);
   Names candidates = {0};
   Names names = names_visible(writer);
   for (int i = 0; i < names.count; i++)
     if (name_serves(writer, names.items[i], type, use) &&
+        (!needs_room || name_has_room(names.items[i], type)) &&
         (!only_regions || names.items[i]->kind == NAME_REGION))
       ARRAY_PUSH(writer->arena, &candidates, names.items[i]);
   const Name *base = pick_percent(writer, use == USE_WRITE ? 55 : 80) ? name_pick(writer, candidates) : NULL;

@@ -85,10 +85,12 @@ static void trial_finish(const Trial *trial) {
                   NULL);
   const Unit *unit = trial_lower(trial, LEVEL_LOOP);
   if (trial->setup.runs_lower_ir) trial_compare(trial, STAGE_LOOP_IR, unit->kernels[0].items[0], NULL);
-  trial->verdict->stage = STAGE_COMPILE;
-  Executable *executable = executable_load(trial->context, unit);
-  trial_require_no_errors(trial);
-  trial_compare(trial, STAGE_COMPILED_CODE, NULL, executable);
+  if (trial->setup.compiles) {
+    trial->verdict->stage = STAGE_COMPILE;
+    Executable *executable = executable_load(trial->context, unit);
+    trial_require_no_errors(trial);
+    trial_compare(trial, STAGE_COMPILED_CODE, NULL, executable);
+  }
   trial->verdict->stage = STAGE_PASSED;
 }
 

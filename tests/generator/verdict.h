@@ -21,7 +21,8 @@ extern const char *const stage_names[STAGE_PASSED];
 typedef struct Setup {
   Pipeline *pipeline;
   uint64_t seed;      // of the arguments
-  bool runs_lower_ir; // in the interpreter, which is slow
+  bool runs_lower_ir; // distributed and loop IR, in the interpreter
+  bool compiles;
 } Setup;
 
 typedef struct Verdict {

@@ -91,7 +91,9 @@ static void sizes_declare(Writer *writer) {
     Name *name = name_make(writer, NAME_VALUE, names[size], type_scalar(&element_i64));
     ARRAY_PUSH(writer->arena, &writer->globals, name);
     parameter_declare(writer, FORMAT("%s: size", names[size]), (Input){0});
-    for (int run = 0; run < RUN_COUNT; run++) writer->sample.sizes[run][size] = PICK(values);
+    // The first call has large sizes, so that most of its windows are inside.
+    writer->sample.sizes[0][size] = values[COUNT_OF(values) - 1 - pick_below(writer, 8)];
+    for (int run = 1; run < RUN_COUNT; run++) writer->sample.sizes[run][size] = PICK(values);
   }
   writer->chooser.at = outer;
 }
@@ -123,7 +125,7 @@ Sample sample_write(Arena *arena, Chooser chooser) {
                              .body = &body,
                              .indent = 1};
   sizes_declare(writer);
-  statements_write(writer, 5);
+  statements_write(writer, 3);
   scratch_copy_out(writer);
   block_close(writer, 0);
   const char *functions = text_string(&writer->functions);
