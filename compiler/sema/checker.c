@@ -6,6 +6,7 @@ enum {
   // Steps of the checker. They bound its time where expansion builds nothing, as on constants.
   MAX_WORK = 8 * MAX_OPERATIONS,
   WORK_OF_ERROR = 64, // even one that is not repeated has had its message prepared
+  BLOCKS_PER_STEP = 32,
   NOTES_AT_EACH_END = 16,
 };
 
@@ -84,7 +85,8 @@ void checker_warning(Checker *checker, Span span, const char *message) {
 }
 
 bool checker_spend(Checker *checker, Span span, int work) {
-  checker->unit.work += work;
+  // The builder walks the enclosing blocks for each operation.
+  checker->unit.work += work + checker->builder.block->depth / BLOCKS_PER_STEP;
   if (checker->unit.work > MAX_WORK || checker->builder.function->op_count > MAX_OPERATIONS) {
     if (!checker->unit.has_failed)
       checker_error(checker, span, "'%s' expands to more than the limit of 2^20 operations",

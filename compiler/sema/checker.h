@@ -152,7 +152,7 @@ Operator operator_binary(TokenKind token);
 Operator operator_unary(TokenKind token);
 // Gives the operands the type that the operation is done in, unless none of them has a type or needs one.
 bool operator_unify(Checker *checker, Operator op, Span span, Value *operands, int count);
-Value operator_apply(Checker *checker, Operator op, Span span, int count, const Value *operands);
+Value operator_apply(Checker *checker, Operator op, Span span, int count, const Value *given);
 Value operator_apply_pair(Checker *checker, Operator op, Span span, Value a, Value b);
 const Element *element_promoted(const Element *element);
 const Element *element_computed_in(const Element *element); // where the IR can order its values
