@@ -17,7 +17,8 @@ enum {
   ATTEMPTS = 4000,
   DEFAULT_TILE = 16,      // for a size that no loop steps through: a vector's width
   MAX_CONSTANT = 1 << 16, // larger ones are limits, not sizes to aim for
-  MAX_VOLUME = 1 << 25,   // the product of the sizes stands for the interpreter's time
+  MAX_VOLUME = 1 << 22,
+  FEW_TILES = 8, // allowed whatever their volume: two along each axis of a product
 };
 
 static const int64_t small_sizes[] = {1, 2, 3, 3, 5, 5, 7, 7, 13, 17, 37};
@@ -58,31 +59,46 @@ Sampler sampler_new(Call *call) {
   return sampler;
 }
 
-static int64_t size_near_tile(const Sampler *sampler, int size, int64_t kind) {
+// The step of the loops over a size; 1 if it has no tiles.
+static int64_t size_tile(const Sampler *sampler, int size) {
   int64_t tile = sampler->call->usages[sampler->sizes.items[size]].tile;
-  if (!tile || tile > MAX_CONSTANT) tile = DEFAULT_TILE;
+  return tile && tile <= MAX_CONSTANT ? tile : 1;
+}
+
+static int64_t size_near_tile(const Sampler *sampler, int size, int64_t kind) {
+  int64_t tile = size_tile(sampler, size) > 1 ? size_tile(sampler, size) : DEFAULT_TILE;
   const int64_t sizes[ROUNDS_PER_SIZE] = {tile + 1, tile - 1, 0, tile, 2 * tile + 1};
   return sizes[kind];
 }
 
+// The interpreter computes whole tiles, so its time goes by their number and volume. This halves sizes
+// other than `focus` until that is small.
+static void sizes_limit(Sampler *sampler, int64_t *values, int focus) {
+  for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    double tiles = 1, volume = 1;
+    for (int i = 0; i < sampler->sizes.count; i++) {
+      tiles *= (double)int_ceil_div(int_max(values[i], 1), size_tile(sampler, i));
+      volume *= (double)size_tile(sampler, i);
+    }
+    if (tiles <= FEW_TILES || tiles * volume <= MAX_VOLUME) return;
+    int size = (int)random_below(sampler, sampler->sizes.count);
+    if (size != focus && values[size] > size_tile(sampler, size)) values[size] = values[size] / 2 | 1;
+  }
+}
+
 static void sizes_draw(Sampler *sampler, int round, int64_t *values) {
-  int count = sampler->sizes.count;
+  int count = sampler->sizes.count, focus = -1;
   for (int i = 0; i < count; i++) values[i] = round ? random_small_size(sampler) : 1;
   if (!round || !count) return;
   if (round <= ROUNDS_PER_SIZE * count) {
-    values[(round - 1) % count] = size_near_tile(sampler, (round - 1) % count, (round - 1) / count);
-  } else {
-    for (int i = 0; i < count; i++)
-      if (round == sampler->round_count - 1 || random_below(sampler, 2))
-        values[i] = size_near_tile(sampler, i, random_below(sampler, 2));
+    focus = (round - 1) % count;
+    values[focus] = size_near_tile(sampler, focus, (round - 1) / count);
   }
-  for (;;) {
-    double volume = 1;
-    for (int i = 0; i < count; i++) volume *= (double)values[i];
-    if (volume <= MAX_VOLUME) return;
-    int64_t *value = &values[random_below(sampler, count)];
-    *value = int_min(*value, random_small_size(sampler));
-  }
+  bool is_last = round == sampler->round_count - 1;
+  for (int i = 0; i < count && focus < 0; i++)
+    if (is_last || random_below(sampler, 2))
+      values[i] = size_near_tile(sampler, i, is_last ? 0 : random_below(sampler, 2));
+  sizes_limit(sampler, values, focus);
 }
 
 static int64_t size_nudge(Sampler *sampler, int64_t value, int64_t other) {
@@ -147,6 +163,7 @@ const char *sampler_choose_scalars(Sampler *sampler, int round) {
   sampler->state = (uint64_t)round;
   sizes_draw(sampler, round, wanted);
   const char *fault = NULL;
+  int furthest_check = -1;
   for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
     // Early attempts change one size, to stay close to what the round is for.
     for (int i = 0; i < count; i++) values[i] = wanted[i];
@@ -156,6 +173,11 @@ const char *sampler_choose_scalars(Sampler *sampler, int round) {
       *value = int_min(size_nudge(sampler, *value, values[random_below(sampler, count)]), 4 * MAX_CONSTANT);
     }
     if (!(fault = scalars_try(sampler, values, attempt))) break;
+    // Sizes that got past more checks than any before are the new starting point.
+    const Op *refusal = sampler->call->refusal;
+    if (!refusal || refusal->id <= furthest_check) continue;
+    furthest_check = refusal->id;
+    for (int i = 0; i < count; i++) wanted[i] = values[i];
   }
   return fault;
 }
