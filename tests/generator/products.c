@@ -27,24 +27,38 @@ static Type matrix(const Element *element, int64_t rows, int64_t columns, bool i
                      is_transposed ? (int64_t[]){columns, rows} : (int64_t[]){rows, columns});
 }
 
-static const char *options_pick(Writer *writer, const bool *is_transposed) {
+static const char *options_pick(Writer *writer, const Element *sum, const bool *is_transposed) {
   static const char *const policies[] = {"square", "full_row", "full_col"};
   Text text = {.arena = writer->arena};
   if (is_transposed[0]) text_print(&text, ", transpose_A = true");
   if (is_transposed[1]) text_print(&text, ", transpose_B = true");
   if (pick_percent(writer, 40)) text_print(&text, ", policy = %s", PICK(policies));
   if (pick_percent(writer, 30)) text_print(&text, ", k_pack = %d", 1 + pick_below(writer, 8));
+  if (pick_percent(writer, 5)) text_print(&text, ", intrinsic = \"madd_%s_generic\"", sum->name);
   if (pick_percent(writer, 5)) text_print(&text, ", wg_wait = %d", pick_below(writer, 3) - 1);
   return text_string(&text);
 }
 
+// Ranges near those that make a narrower or an inexact instruction fit.
+static const char *range_limit(Writer *writer, const char *integers) {
+  static const int bounds[] = {63, 64, 65, 127, 15};
+  switch (choose_weighted(&writer->chooser, (int[]){70, 10, 8, 6, 6}, 5)) {
+  case 1: return FORMAT("(%s & %d)", integers, PICK(bounds));
+  case 2: return FORMAT("clamp(%s, 0, %d)", integers, PICK(bounds));
+  case 3: return FORMAT("(%s >> %d)", integers, 1 + pick_below(writer, 2));
+  case 4: return FORMAT("((i32(%s) & 255) - %d)", integers, PICK(bounds) + 1);
+  default: return integers;
+  }
+}
+
 static const char *factor_write(Writer *writer, Type type, const Element *sum) {
-  // A negative number would be a large one in an unsigned type.
-  if (element_is_float(sum) && type.element->kind == ELEMENT_UNSIGNED)
-    return pick_percent(writer, 50) ? FORMAT("(%s & 15)", expression_write(writer, type))
-                                    : small_region_write(writer, type);
-  if (element_is_float(sum)) return small_write(writer, type);
-  return pick_percent(writer, 50) ? expression_write(writer, type) : place_pick(writer, type, USE_READ).text;
+  if (!element_is_float(sum))
+    return range_limit(writer, pick_percent(writer, 50) ? expression_write(writer, type)
+                                                        : place_pick(writer, type, USE_READ).text);
+  if (type.element->kind != ELEMENT_UNSIGNED) return small_write(writer, type);
+  // What is small and negative would be large here.
+  return pick_percent(writer, 50) ? FORMAT("(%s & 15)", expression_write(writer, type))
+                                  : small_region_write(writer, type);
 }
 
 bool gemm_write(Writer *writer) {
@@ -56,19 +70,24 @@ bool gemm_write(Writer *writer) {
     type = matrix(sum, rows, extent_pick(writer, limit / rows), false);
   }
   int depth = extent_pick(writer, 2 * limit / (type.extents[0] + type.extents[1]));
+  if (pick_percent(writer, 20)) depth = (int)type.extents[1];
   if (pick_percent(writer, 40)) var_declare(writer, type, data_for(sum));
   Place c = place_pick(writer, type, USE_ACCUMULATE);
   const Element *factors[2];
   factor_elements_pick(writer, sum, factors);
   bool is_transposed[2];
   for (int i = 0; i < 2; i++) is_transposed[i] = pick_percent(writer, 25);
+  // A var may be its own product's operand, since tiles never alias.
+  bool is_own_factor = c.base->kind == NAME_VAR && !element_is_float(sum) && pick_percent(writer, 20);
   writer->hidden = c.base->root;
-  const char *a = factor_write(writer, matrix(factors[0], type.extents[0], depth, is_transposed[0]), sum);
+  Type left = matrix(factors[0], type.extents[0], depth, is_transposed[0]);
+  const char *a =
+      is_own_factor ? place_in(writer, c.base, left, USE_READ).text : factor_write(writer, left, sum);
   const char *b = factor_write(writer, matrix(factors[1], depth, type.extents[1], is_transposed[1]), sum);
   writer->hidden = NULL;
   const char *clear = pick_percent(writer, 15) ? "true" : NULL;
   if (pick_percent(writer, 15)) clear = expression_write(writer, type_scalar(&element_bool));
-  line_write(writer, "gemm(%s, %s, %s%s%s);", a, b, c.text, options_pick(writer, is_transposed),
+  line_write(writer, "gemm(%s, %s, %s%s%s);", a, b, c.text, options_pick(writer, sum, is_transposed),
              clear ? FORMAT(", clear_accum = %s", clear) : "");
   return true;
 }
@@ -101,7 +120,7 @@ static Factors factors_declare(Writer *writer, const Element *sum, const char *c
 }
 
 bool tiled_product_write(Writer *writer) {
-  static const int tiles[] = {8, 6, 16, 17, 24, 32, 48, 64};
+  static const int tiles[] = {8, 6, 16, 17, 24, 32, 48, 64, 130};
   static const char *const extents[] = {"M", "N * 2", "K * 2 + 1"};
   if (writer->block_depth) return false;
   int local_count = writer->locals.count;
@@ -123,10 +142,38 @@ bool tiled_product_write(Writer *writer) {
                                            : var_declare(writer, type, data_for(sum))->name;
   const char *clear = pick_percent(writer, 25) ? FORMAT(", clear_accum = %s == 0", ranges[2].counter) : "";
   line_write(writer, "for %s { gemm(%s, %s, %s%s%s); }", heads[2], factors.texts[0], factors.texts[1], c,
-             options_pick(writer, factors.is_transposed), clear);
+             options_pick(writer, sum, factors.is_transposed), clear);
   if (pick_percent(writer, 50)) statements_write(writer, 2);
   parallel_close(writer, local_count);
   return true;
+}
+
+// Mostly the counter itself. The others make a nest harder to recognise, or no product at all.
+static const char *nest_subscript(Writer *writer, const char *const *counters, int axis) {
+  const char *counter = counters[axis];
+  switch (choose_weighted(&writer->chooser, (int[]){76, 6, 6, 4, 4, 4}, 6)) {
+  case 1: return FORMAT("%s * 2 - 1", counter);
+  case 2: return FORMAT("%s + K %% 3", counter);
+  case 3: return FORMAT("9 - %s", counter);
+  case 4: return FORMAT("%s / 2", counter);
+  case 5: return FORMAT("%s + %s", counter, counters[pick_below(writer, 3)]);
+  default: return counter;
+  }
+}
+
+static const char *nest_factor(Writer *writer, const Element *sum, const char *element) {
+  if (!element_is_float(sum)) element = range_limit(writer, element);
+  return FORMAT("(%s(%s)%s)", sum->name, element, pick_percent(writer, 15) ? " + 1" : "");
+}
+
+// The sum is kept in a var, with work before and after it.
+static void dot_nest_write(Writer *writer, const Element *sum, const char *const *loops, const char *c,
+                           const char *product) {
+  const char *first = pick_percent(writer, 50)   ? small_write(writer, type_scalar(sum))
+                      : pick_percent(writer, 50) ? c
+                                                 : "0";
+  line_write(writer, "%s { %s { var sum: %s = %s; %s { sum += %s; } %s = %s; } }", loops[0], loops[1],
+             sum->name, first, loops[2], product, c, pick_percent(writer, 40) ? "min(sum, 9) + 1" : "sum");
 }
 
 bool product_nest_write(Writer *writer) {
@@ -136,23 +183,30 @@ bool product_nest_write(Writer *writer) {
   const Element *sum = sum_element_pick(writer);
   const char *counters[3];
   const char *extents[3];
-  const char *loops[3];
+  const char *subscripts[3];
+  for (int i = 0; i < 3; i++) counters[i] = FORMAT("n%d", ++writer->name_count);
   for (int i = 0; i < 3; i++) {
-    counters[i] = FORMAT("n%d", ++writer->name_count);
     extents[i] = pick_percent(writer, 70) ? sizes[i] : FORMAT("%d", extent_pick(writer, 33));
-    const char *end = pick_percent(writer, 15) ? size_pick(writer) : extents[i];
-    loops[i] = FORMAT("for %s in %s..%s", counters[i], PICK(starts), end);
+    subscripts[i] = nest_subscript(writer, counters, i);
   }
-  Factors factors = factors_declare(writer, sum, extents, counters);
+  Factors factors = factors_declare(writer, sum, extents, subscripts);
   Type type = matrix(sum, 17, 17, false);
   const Name *base = pick_percent(writer, 25) ? var_declare(writer, type, data_for(sum))
                                               : buffer_new(writer, type, USE_ACCUMULATE, data_for(sum));
+  bool is_dot = pick_percent(writer, 30);
+  const char *column = is_dot ? counters[1] : nest_subscript(writer, counters, 1);
   const char *c =
-      FORMAT("%s[%s]", base->name, pair_text(writer, counters[0], counters[1], pick_percent(writer, 20)));
-  const char *product = FORMAT("%s(%s) * %s(%s)", sum->name, factors.texts[0], sum->name, factors.texts[1]);
-  if (pick_percent(writer, 25)) {
-    line_write(writer, "%s { %s { var sum: %s = 0; %s { sum += %s; } %s = sum; } }", loops[0], loops[1],
-               sum->name, loops[2], product, c);
+      FORMAT("%s[%s]", base->name, pair_text(writer, counters[0], column, pick_percent(writer, 20)));
+  const char *loops[3];
+  for (int i = 0; i < 3; i++) {
+    bool is_parallel = i == 0 && base->root && pick_percent(writer, 30); // each row is its own
+    const char *end = pick_percent(writer, 15) ? size_pick(writer) : extents[i];
+    loops[i] = FORMAT("%s %s in %s..%s", is_parallel ? "parallel" : "for", counters[i], PICK(starts), end);
+  }
+  const char *a = nest_factor(writer, sum, factors.texts[0]);
+  const char *product = FORMAT("%s * %s", a, nest_factor(writer, sum, factors.texts[1]));
+  if (is_dot) {
+    dot_nest_write(writer, sum, loops, c, product);
     return true;
   }
   int first = pick_below(writer, 3);
