@@ -5,7 +5,7 @@
 #include "support/integers.h"
 
 enum {
-  MAX_ROWS = 8, // each row of a that is read in place takes a general register
+
   MAX_COLUMNS = 16,
   BUSY_ACCUMULATORS = 8, // with fewer, each instruction waits for the one before it
 };
@@ -54,7 +54,7 @@ static RegisterBlock cheapest_block(const Target *target, const Intrinsic *intri
 
 RegisterBlock register_block_choose(const Target *target, const Intrinsic *intrinsic, Policy policy,
                                     int64_t rows, int64_t columns) {
-  RegisterBlock most = {MAX_ROWS, MAX_COLUMNS};
+  RegisterBlock most = {MAX_BLOCK_ROWS, MAX_COLUMNS};
   RegisterBlock square = cheapest_block(target, intrinsic, most, rows, columns);
   if (policy == POLICY_SQUARE) return square;
   // The other policies halve one side of the square block, and the other side grows into the room.

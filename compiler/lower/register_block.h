@@ -4,6 +4,8 @@
 
 #include "ir/target.h"
 
+enum { MAX_BLOCK_ROWS = 8 }; // each row of a that is read in place takes a general register
+
 typedef struct RegisterBlock {
   int rows, columns;
 } RegisterBlock;

@@ -85,10 +85,14 @@ bool region_layout(Vectorizer *vectorizer, const Op *region, Storage *layout) {
   return true;
 }
 
+bool load_pads_with_zeros(const Op *load) {
+  return load->operands[1]->code == OP_CONSTANT && load->operands[1]->as.bits == 0;
+}
+
 Box tile_support(Vectorizer *vectorizer, const Op *tile) {
   Builder *builder = vectorizer->builder;
   Box box = box_whole(builder, tile->type);
-  if (tile->code == OP_LOAD && tile->operands[1]->code == OP_CONSTANT && tile->operands[1]->as.bits == 0) {
+  if (tile->code == OP_LOAD && load_pads_with_zeros(tile)) {
     Bounds bounds = region_bounds(vectorizer, tile->operands[0]);
     box = bounds.box;
     for (int axis = 0; axis < tile->type.rank; axis++)

@@ -15,5 +15,7 @@ Bounds region_bounds(Vectorizer *vectorizer, const Op *region);
 // The address of position zero and the strides. False if a gather is on the way.
 bool region_layout(Vectorizer *vectorizer, const Op *region, Storage *layout);
 
+bool load_pads_with_zeros(const Op *load);
+
 // Outside this box, a tile is zero padding.
 Box tile_support(Vectorizer *vectorizer, const Op *tile);

@@ -4,6 +4,7 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
 #include "lower/vectorize/lanes.h"
+
 #include "lower/vectorize/site.h"
 
 #include <stdlib.h>
@@ -209,6 +210,7 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
                        interval_covers(builder, pack.site.interior,
                                        (Interval){column, plus(builder, column, pack.site.width)}));
   Op **rows = ARENA_ARRAY(vectorizer->arena, Op *, pack.rows);
+
   block_evaluate(&pack, is_interior, row, column, rows);
   pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
   block_write(&pack, rows,

@@ -3,17 +3,10 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
 
-enum { MAX_RECOMPUTED = 400 };
+enum { MAX_LOOPS = 3, MAX_RECOMPUTED = 400 };
 
 static Op *as_bytes(Builder *builder, Op *pointer) {
   return build_op(builder, OP_BITCAST, type_pointer(&element_u8), OPERANDS(pointer), PLAIN);
-}
-
-Stream stream_of_rows(Builder *builder, Op *first, Op *stride, Op *rows, int64_t most_rows,
-                      int64_t row_length) {
-  int bytes = element_bytes(first->type.element);
-  return (Stream){as_bytes(builder, first), times(builder, stride, bytes), rows, most_rows,
-                  row_length * bytes};
 }
 
 Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare) {
@@ -21,14 +14,42 @@ Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare) {
   return build_select(builder, is_below(builder, row, stream->rows), address, as_bytes(builder, spare));
 }
 
-// A guess at a value in the loop's next iteration: only arithmetic is done again. A wrong guess is harmless.
-static Op *value_next(Builder *builder, Op *value, const Op *loop, int *budget) {
-  if (value == loop->blocks[0]->arguments.items[0]) return sum(builder, value, loop->operands[2]);
-  if (!block_contains(loop->blocks[0], value->parent) || !op_has(value, TRAIT_PURE) || --*budget < 0)
+// The `for` loops around a statement, from the innermost, and their variables' values next time round.
+typedef struct Advance {
+  int count, budget;
+  const Op *loops[MAX_LOOPS];
+  Op *next[MAX_LOOPS];
+  Op *is_over; // there is no next time
+} Advance;
+
+static Advance advance_new(Builder *builder) {
+  Advance advance = {.budget = MAX_RECOMPUTED};
+  Op *carries = build_bool(builder, true);
+  for (const Op *loop = builder->block->owner; loop && loop->code != OP_PARALLEL && advance.count < MAX_LOOPS;
+       loop = loop->parent->owner) {
+    if (loop->code != OP_FOR) continue;
+    Op *variable = loop->blocks[0]->arguments.items[0];
+    Op *stepped = sum(builder, variable, loop->operands[2]);
+    Op *ends = is_at_most(builder, loop->operands[1], stepped);
+    advance.loops[advance.count] = loop;
+    advance.next[advance.count++] =
+        build_select(builder, carries, build_select(builder, ends, loop->operands[0], stepped), variable);
+    carries = both(builder, carries, ends);
+  }
+  advance.is_over = carries;
+  return advance;
+}
+
+// A guess at a value next time round: only arithmetic is done again. A wrong guess is harmless.
+static Op *value_next(Builder *builder, Op *value, Advance *advance) {
+  for (int i = 0; i < advance->count; i++)
+    if (value == advance->loops[i]->blocks[0]->arguments.items[0]) return advance->next[i];
+  if (!block_contains(advance->loops[advance->count - 1]->blocks[0], value->parent) ||
+      !op_has(value, TRAIT_PURE) || --advance->budget < 0)
     return value;
   Op *operands[3] = {0};
   for (int i = 0; i < value->operand_count; i++)
-    operands[i] = value_next(builder, value->operands[i], loop, budget);
+    operands[i] = value_next(builder, value->operands[i], advance);
   return build_op(builder, value->code, value->type, value->operand_count, operands, value->as);
 }
 
@@ -43,24 +64,27 @@ static const Op *main_region(const Op *tile) {
   return region;
 }
 
-bool stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, Stream *stream) {
+static Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
   Builder *builder = vectorizer->builder;
-  const Op *loop = builder->block->owner;
-  while (loop && loop->code == OP_IF) loop = loop->parent->owner;
   const Op *region = main_region(tile);
   Storage layout;
-  if (!loop || loop->code != OP_FOR || !region || !region_layout(vectorizer, region, &layout)) return false;
+  if (!region || !region_layout(vectorizer, region, &layout)) return (Stream){0};
   int along = op_equals(layout.strides[1], 1);
-  int budget = MAX_RECOMPUTED;
-  Op *first = value_next(builder, layout.pointer, loop, &budget);
-  if (first == layout.pointer || !op_equals(layout.strides[along], 1)) return false;
+  if (!op_equals(layout.strides[along], 1)) return (Stream){0};
+  Op *rows = region_bounds(vectorizer, region).box.axes[1 - along].hi;
+  int bytes = element_bytes(region->type.element);
+  return (Stream){as_bytes(builder, layout.pointer), times(builder, layout.strides[1 - along], bytes), rows,
+                  region->type.extents[1 - along], region->type.extents[along] * bytes};
+}
 
-  Box box = region_bounds(vectorizer, region).box;
-  Op *rows = value_next(builder, box.axes[1 - along].hi, loop, &budget);
-  Op *has_columns =
-      is_below(builder, build_i64(builder, 0), value_next(builder, box.axes[along].hi, loop, &budget));
-  *stream = stream_of_rows(builder, first, layout.strides[1 - along],
-                           build_select(builder, has_columns, rows, build_i64(builder, 0)),
-                           region->type.extents[1 - along], region->type.extents[along]);
-  return true;
+Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile) {
+  Builder *builder = vectorizer->builder;
+  Advance advance = advance_new(builder);
+  Stream stream = stream_of_tile(vectorizer, tile);
+  Op *first = stream.first && advance.count ? value_next(builder, stream.first, &advance) : stream.first;
+  if (first == stream.first) return (Stream){0};
+  stream.first = first;
+  stream.rows = build_select(builder, advance.is_over, build_i64(builder, 0),
+                             value_next(builder, stream.rows, &advance));
+  return stream;
 }

@@ -3,7 +3,9 @@
 // operands' padding cannot leave unchanged is computed, so an edge tile costs what it holds.
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/handover.h"
 #include "lower/vectorize/prefetch.h"
+#include "lower/vectorize/rows.h"
 #include "lower/vectorize/warp.h"
 
 enum { CACHE_LINE_BYTES = 64, ROWS_IN_A_CALL = 2 };
@@ -24,50 +26,12 @@ typedef struct Grid {
   const Op *gemm;
   Warp warp;
   Side rows, columns;
-  Interval depth;                            // in whole steps
-  Op *arguments[WARP_STREAMS + MAX_STREAMS]; // of the current warp, if it is whole
+  Interval depth; // in whole steps
+  Op *clear;
+  Rows a_rows;    // if a is read by rows
+  Storage result; // where the warps write
+  Stream next_a, next_b;
 } Grid;
-
-// Whether a can be read where it lies, and if so with what layout.
-static Op *rows_in_place(Grid *grid, Storage *layout) {
-  Builder *builder = grid->vectorizer->builder;
-  const Op *a = grid->gemm->operands[ROLE_A];
-  if (a->code != OP_LOAD || !region_layout(grid->vectorizer, a->operands[0], layout) ||
-      !op_equals(layout->strides[1], 1))
-    return build_bool(builder, false);
-  Bounds bounds = region_bounds(grid->vectorizer, a->operands[0]);
-  Op *is_inside = bounds.exists;
-  if (!interval_is_whole(bounds.box.axes[0], grid->rows.extent))
-    is_inside = both(builder, is_inside, interval_covers(builder, bounds.box.axes[0], grid->rows.range));
-  if (!interval_is_whole(bounds.box.axes[1],
-                         distribution_extent(grid->gemm->as.product->distributions[ROLE_A], 1)))
-    is_inside = both(builder, is_inside, interval_covers(builder, bounds.box.axes[1], grid->depth));
-  return is_inside;
-}
-
-// Finds a's rows, and packs them if it must. Says whether they can ever be in place.
-static bool rows_place(Grid *grid, Op **pointer, Op **stride) {
-  Vectorizer *vectorizer = grid->vectorizer;
-  Builder *builder = vectorizer->builder;
-  Op *a = grid->gemm->operands[ROLE_A];
-  const Distribution *distribution = grid->gemm->as.product->distributions[ROLE_A];
-  Storage layout = {0};
-  Op *in_place = rows_in_place(grid, &layout);
-  *pointer = layout.pointer;
-  *stride = layout.strides[0];
-  if (op_equals(in_place, 1)) return true;
-
-  Op *packed = pack_allocate(vectorizer, a->type.element, distribution);
-  for (Branch branch = branch_on(builder, in_place); branch_next(&branch);)
-    if (!branch.is_taken)
-      vectorize_pack(vectorizer, a, distribution, packed, (Box){{grid->rows.range, grid->depth}},
-                     (int64_t[]){1, 1});
-  Op *packed_stride = build_i64(builder, distribution_extent(distribution, 1));
-  bool is_possible = !op_equals(in_place, 0);
-  *pointer = is_possible ? build_select(builder, in_place, *pointer, packed) : packed;
-  *stride = is_possible ? build_select(builder, in_place, *stride, packed_stride) : packed_stride;
-  return is_possible;
-}
 
 static int64_t side_warps(const Side *side) {
   return int_ceil_div(side->extent, side->unit * side->full);
@@ -108,103 +72,95 @@ static int piece_after(int size) {
   return (int)int_power_of_two_above(size) / 2;
 }
 
-static void piece_call(Grid *grid, RegisterBlock block) {
-  Builder *builder = grid->vectorizer->builder;
-  Warp warp = grid->warp;
-  warp.block = block;
-  if (block.rows != grid->rows.full || block.columns != grid->columns.full) {
-    for (int i = 0; i < MAX_STREAMS; i++) warp.stream_bytes[i] = 0;
-    warp.stream_count = 0;
-  }
-  Op *arguments[WARP_STREAMS + MAX_STREAMS];
-  for (int i = 0; i < COUNT_OF(arguments); i++) arguments[i] = grid->arguments[i];
-  Op *row = side_piece_start(builder, &grid->rows, block.rows);
-  Op *column = side_piece_start(builder, &grid->columns, block.columns);
-  Op *a_unit = warp.a ? pack_offset(builder, warp.a, 0, build_i64(builder, grid->rows.unit))
-                      : arguments[WARP_A_STRIDE];
-  Op *b_unit = pack_offset(builder, warp.b, 1, build_i64(builder, grid->columns.unit));
-  arguments[WARP_A] = build_offset(builder, arguments[WARP_A], product_of(builder, row, a_unit));
-  arguments[WARP_B] = build_offset(builder, arguments[WARP_B], product_of(builder, column, b_unit));
-  arguments[WARP_C] = build_offset(builder, arguments[WARP_C],
-                                   sum(builder, times(builder, row, grid->rows.unit * warp.c_stride),
-                                       times(builder, column, grid->columns.unit)));
-  build_op(builder, OP_CALL, (Type){0}, WARP_STREAMS + (int)warp.stream_count, arguments,
-           ATTRIBUTE(callee, warp_function(grid->vectorizer, &warp)));
-}
-
-static void pieces_call(Grid *grid) {
-  Builder *builder = grid->vectorizer->builder;
-  for (int rows = grid->rows.full; rows; rows = piece_after(rows))
-    for (Branch tall = branch_on(builder, side_has_piece(builder, &grid->rows, rows)); branch_next(&tall);)
-      for (int columns = grid->columns.full; tall.is_taken && columns; columns = piece_after(columns))
-        for (Branch wide = branch_on(builder, side_has_piece(builder, &grid->columns, columns));
-             branch_next(&wide);)
-          if (wide.is_taken) piece_call(grid, (RegisterBlock){rows, columns});
+static Op *side_piece_position(Builder *builder, const Side *side, int size) {
+  return sum(builder, side->position, times(builder, side_piece_start(builder, side, size), side->unit));
 }
 
 // Deals a stream's rows among `calls` warps, of which the current one is number `call`.
-static void grid_prefetch(Grid *grid, const Stream *stream, int64_t calls, Op *call) {
-  Builder *builder = grid->vectorizer->builder;
-  Warp *warp = &grid->warp;
+static void warp_prefetch(Builder *builder, Warp *warp, WarpArguments *arguments, const Stream *stream,
+                          int64_t calls, Op *call) {
   int64_t steps = distribution_extent(warp->b, 0) / (warp->k_pack * warp->intrinsic->k);
   int64_t share = int_min(int_ceil_div(stream->most_rows, calls), ROWS_IN_A_CALL);
   for (int64_t i = 0; i < share; i++) {
-    grid->arguments[WARP_STREAMS + warp->stream_count] =
-        stream_row(builder, stream, plus(builder, times(builder, call, share), i), grid->arguments[WARP_B]);
+    arguments->streams[warp->stream_count] =
+        stream_row(builder, stream, plus(builder, times(builder, call, share), i), arguments->b);
     warp->stream_bytes[warp->stream_count++] =
         int_min(int_ceil_div(stream->row_bytes, steps), CACHE_LINE_BYTES);
   }
 }
 
-static void grid_prefetch_next_tile(Grid *grid, const Stream *stream) {
+// Rows that are read in place are left to the processor's prefetcher, which does as well.
+static void grid_prefetch(const Grid *grid, Warp *warp, WarpArguments *arguments) {
   Builder *builder = grid->vectorizer->builder;
   int64_t across = side_warps(&grid->columns);
-  grid_prefetch(grid, stream, side_warps(&grid->rows) * across,
-                sum(builder, times(builder, grid->rows.number, across), grid->columns.number));
+  Op *call = sum(builder, times(builder, grid->rows.number, across), grid->columns.number);
+  warp_prefetch(builder, warp, arguments, &grid->next_a, side_warps(&grid->rows) * across, call);
+  warp_prefetch(builder, warp, arguments, &grid->next_b, side_warps(&grid->rows) * across, call);
 }
 
-static void grid_emit(Grid *grid, Op *clear) {
+static Op *packed_address(const Grid *grid, Role role, Op *row, Op *column) {
+  Builder *builder = grid->vectorizer->builder;
+  const Op *pack = grid->gemm->operands[role];
+  Op *offset = sum(builder, pack_offset(builder, pack->as.distribution, 0, row),
+                   pack_offset(builder, pack->as.distribution, 1, column));
+  return build_offset(builder, grid->vectorizer->storage[pack->id].pointer, offset);
+}
+
+static Op *matrix_address(Builder *builder, const Storage *matrix, Op *row, Op *column) {
+  return build_offset(
+      builder, build_offset(builder, matrix->pointer, product_of(builder, row, matrix->strides[0])), column);
+}
+
+// One row of warps, each of `height` instructions.
+static void grid_row(Grid *grid, int height) {
+  Vectorizer *vectorizer = grid->vectorizer;
+  Builder *builder = vectorizer->builder;
+  Op *row = side_piece_position(builder, &grid->rows, height);
+  grid->warp.block.rows = height;
+  WarpArguments arguments = {.clear = grid->clear, .result_stride = grid->result.strides[0]};
+  arguments.steps = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo),
+                             grid->warp.k_pack * grid->warp.intrinsic->k);
+  for (int i = 0; i < warp_a_addresses(&grid->warp); i++)
+    arguments.a[i] = grid->warp.a ? packed_address(grid, ROLE_A, row, grid->depth.lo)
+                                  : rows_address(vectorizer, &grid->a_rows, plus(builder, row, i));
+
+  side_loop(builder, &grid->columns);
+  for (int width = grid->columns.full; width; width = piece_after(width)) {
+    for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->columns, width));
+         branch_next(&branch);) {
+      if (!branch.is_taken) continue;
+      Warp warp = grid->warp;
+      warp.block.columns = width;
+      Op *column = side_piece_position(builder, &grid->columns, width);
+      arguments.b = packed_address(grid, ROLE_B, grid->depth.lo, column);
+      arguments.c =
+          matrix_address(builder, &vectorizer->storage[grid->gemm->operands[ROLE_C]->id], row, column);
+      arguments.result = matrix_address(builder, &grid->result, row, column);
+      if (height == grid->rows.full && width == grid->columns.full) grid_prefetch(grid, &warp, &arguments);
+      warp_call(vectorizer, &warp, arguments);
+    }
+  }
+  builder_leave(builder);
+}
+
+static void grid_emit(Grid *grid) {
   Vectorizer *vectorizer = grid->vectorizer;
   Builder *builder = vectorizer->builder;
   Op *const *operands = grid->gemm->operands;
-  Warp *warp = &grid->warp;
-  Op *a = vectorizer->storage[operands[ROLE_A]->id].pointer;
-  Op *a_stride = build_i64(builder, 0);
-  bool a_in_place = !warp->a && rows_place(grid, &a, &a_stride);
-  op_is_integer(a_stride, &warp->a_stride);
-  Stream next_a;
-  Stream next_b;
-  bool has_next_a = !a_in_place && stream_of_next_tile(vectorizer, operands[ROLE_A], &next_a);
-  bool has_next_b = stream_of_next_tile(vectorizer, operands[ROLE_B], &next_b);
-  a = build_offset(builder, a, warp->a ? pack_offset(builder, warp->a, 1, grid->depth.lo) : grid->depth.lo);
-  Op *b = build_offset(builder, vectorizer->storage[operands[ROLE_B]->id].pointer,
-                       pack_offset(builder, warp->b, 0, grid->depth.lo));
+  if (!grid->warp.a) {
+    grid->a_rows = rows_place(vectorizer, operands[ROLE_A], grid->gemm->as.product->distributions[ROLE_A],
+                              grid->rows.range, grid->depth);
+    if (!grid->a_rows.gathered) op_is_integer(grid->a_rows.stride, &grid->warp.a_stride);
+  }
+  if (grid->warp.a || op_equals(grid->a_rows.in_place, 0))
+    grid->next_a = stream_of_next_tile(vectorizer, operands[ROLE_A]);
+  grid->next_b = stream_of_next_tile(vectorizer, operands[ROLE_B]);
 
   side_loop(builder, &grid->rows);
-  side_loop(builder, &grid->columns);
-  Op *row = grid->rows.position;
-  Op *column = grid->columns.position;
-  grid->arguments[WARP_A] = build_offset(
-      builder, a, warp->a ? pack_offset(builder, warp->a, 0, row) : product_of(builder, row, a_stride));
-  grid->arguments[WARP_A_STRIDE] = a_stride;
-  grid->arguments[WARP_B] = build_offset(builder, b, pack_offset(builder, warp->b, 1, column));
-  grid->arguments[WARP_C] = build_offset(builder, vectorizer->storage[operands[ROLE_C]->id].pointer,
-                                         sum(builder, times(builder, row, warp->c_stride), column));
-  grid->arguments[WARP_STEPS] = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo),
-                                         warp->k_pack * warp->intrinsic->k);
-  grid->arguments[WARP_CLEAR] = clear;
-  if (a_in_place && region_root(operands[ROLE_A]->operands[0])->code != OP_LOCAL) {
-    Op *below = build_offset(builder, grid->arguments[WARP_A], times(builder, a_stride, grid->rows.full));
-    Op *left = plus(builder, difference(builder, grid->rows.range.hi, row), -grid->rows.full);
-    Stream next_rows =
-        stream_of_rows(builder, below, a_stride, lesser(builder, left, build_i64(builder, grid->rows.full)),
-                       grid->rows.full, operands[ROLE_A]->type.extents[1]);
-    grid_prefetch(grid, &next_rows, side_warps(&grid->columns), grid->columns.number);
-  }
-  if (has_next_a) grid_prefetch_next_tile(grid, &next_a);
-  if (has_next_b) grid_prefetch_next_tile(grid, &next_b);
-  pieces_call(grid);
-  builder_leave(builder);
+  for (int height = grid->rows.full; height; height = piece_after(height))
+    for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->rows, height));
+         branch_next(&branch);)
+      if (branch.is_taken) grid_row(grid, height);
   builder_leave(builder);
 }
 
@@ -227,8 +183,8 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
   Op *clear = vectorize_scalar(vectorizer, gemm->operands[3]);
   Op *reach_all = both(builder, interval_covers(builder, rows, storage->wanted.axes[0]),
                        interval_covers(builder, columns, storage->wanted.axes[1]));
-  Op *warps_clear =
-      both(builder, both(builder, has_work, reach_all), build_bool(builder, warp_can_clear(intrinsic)));
+  Op *is_complete = both(builder, has_work, reach_all);
+  Op *warps_clear = both(builder, is_complete, build_bool(builder, warp_can_clear(intrinsic)));
   for (Branch branch = branch_on(builder, both(builder, clear, build_unary(builder, OP_NOT, warps_clear)));
        branch_next(&branch);)
     if (branch.is_taken) vectorize_zeros(vectorizer, c);
@@ -239,6 +195,8 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
   Grid grid = {
       .vectorizer = vectorizer,
       .gemm = gemm,
+      .clear = clear,
+      .result = *storage,
       .warp = {.intrinsic = intrinsic,
                .a = product->reads_rows ? NULL : product->distributions[ROLE_A],
                .b = product->distributions[ROLE_B],
@@ -250,6 +208,7 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
                   .full = product->warp_columns},
       .depth = interval_rounded_out(builder, depth, product->k_pack * intrinsic->k)};
   op_is_integer(storage->strides[0], &grid.warp.c_stride);
+  grid.warp.has_result = handover_redirect(vectorizer, gemm, is_complete, &grid.result);
   for (Branch branch = branch_on(builder, has_work); branch_next(&branch);)
-    if (branch.is_taken) grid_emit(&grid, clear);
+    if (branch.is_taken) grid_emit(&grid);
 }

@@ -3,6 +3,8 @@
 #include "lower/passes.h"
 
 #include "lower/timeline.h"
+#include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/handover.h"
 #include "lower/vectorize/site.h"
 
 Op *vectorize_scalar(Vectorizer *vectorizer, const Op *old) {
@@ -26,8 +28,15 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
   switch (op->code) {
   case OP_BUFFER:
   case OP_SCRATCH:
-  case OP_LOCAL: storage_declare(vectorizer, op); return NULL;
-  case OP_STORE: vectorize_store(vectorizer, written, op->operands[1]); return NULL;
+  case OP_LOCAL:
+    storage_declare(vectorizer, op);
+    handover_declare(vectorizer, op);
+    return NULL;
+  case OP_STORE:
+    for (Branch branch = branch_on(vectorizer->builder, handover_is_pending(vectorizer, op));
+         branch_next(&branch);)
+      if (branch.is_taken) vectorize_store(vectorizer, written, op->operands[1]);
+    return NULL;
   case OP_ATOMIC_ADD: vectorize_atomic_add(vectorizer, written, op->operands[1]); return NULL;
   case OP_DISTRIBUTE: vectorize_distribute(vectorizer, op); return NULL;
   case OP_GEMM: vectorize_product(vectorizer, op); return NULL;
@@ -45,7 +54,9 @@ const Function *pass_vectorize(Lowering *lowering, const Function *function) {
   Vectorizer vectorizer = {.lowering = lowering,
                            .arena = arena,
                            .demands = demand_analyse(arena, function),
-                           .storage = ARENA_ARRAY(arena, Storage, function->op_count)};
+                           .storage = ARENA_ARRAY(arena, Storage, function->op_count),
+                           .handovers = ARENA_ARRAY(arena, Handover *, function->op_count)};
+  handover_plan(&vectorizer, function);
   storage_plan(&vectorizer, function);
   return function_rewrite(lowering->context, function, LEVEL_LOOP, vectorize_op, &vectorizer);
 }

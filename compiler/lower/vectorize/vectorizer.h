@@ -23,14 +23,17 @@ typedef struct Storage {
   Box wanted; // of a local or a pack
 } Storage;
 
+typedef struct Handover Handover;
+
 typedef struct Vectorizer {
   Lowering *lowering;
   Arena *arena;
   Rewriter *rewriter;
   Builder *builder;
   AxisDemand **demands;
-  Storage *storage; // by the id of an old operation
-  Map warps;        // the inner functions made so far
+  Storage *storage;     // by the id of an old operation
+  Handover **handovers; // likewise
+  Map warps;            // the inner functions made so far
 } Vectorizer;
 
 // The new value of an old scalar. One that comes later in the text is computed now.

@@ -8,7 +8,7 @@
 typedef struct WarpBuilder {
   Builder builder;
   const Warp *warp;
-  Op *arguments[WARP_STREAMS + MAX_STREAMS];
+  WarpArguments arguments;
   Op **accumulators; // variables, row by row
 } WarpBuilder;
 
@@ -67,28 +67,27 @@ static Op *c_read(Builder *builder, const Warp *warp, Op *pointer) {
   return lanes_pick(builder, rows, (int)type.extents[0], picks);
 }
 
-static void c_write(Builder *builder, const Warp *warp, Op *pointer, Op *fragment) {
-  const Intrinsic *intrinsic = warp->intrinsic;
+static void c_write(Builder *builder, const Intrinsic *intrinsic, Op *pointer, Op *stride, Op *fragment) {
   if (has_own_c_access(intrinsic)) {
-    build_op(builder, OP_FRAGMENT_WRITE, (Type){0},
-             OPERANDS(pointer, build_i64(builder, warp->c_stride), fragment),
+    build_op(builder, OP_FRAGMENT_WRITE, (Type){0}, OPERANDS(pointer, stride, fragment),
              entry_attribute(intrinsic, ROLE_C));
     return;
   }
   int *picks = ARENA_ARRAY(&builder->context->arena, int, intrinsic->n);
   for (int64_t row = 0; row < intrinsic->m; row++) {
     for (int64_t column = 0; column < intrinsic->n; column++) picks[column] = c_lane(intrinsic, row, column);
-    build_write(builder, pointer, build_i64(builder, row * warp->c_stride),
+    build_write(builder, pointer, times(builder, stride, row),
                 lanes_pick(builder, &fragment, (int)intrinsic->n, picks));
   }
 }
 
-static Op *c_address(WarpBuilder *self, int accumulator) {
+static Op *c_address(WarpBuilder *self, Op *first, Op *stride, int accumulator) {
+  Builder *builder = &self->builder;
   const Warp *warp = self->warp;
-  int64_t row = accumulator / warp->block.columns * warp->intrinsic->m;
-  int64_t column = accumulator % warp->block.columns * warp->intrinsic->n;
-  return build_offset(&self->builder, self->arguments[WARP_C],
-                      build_i64(&self->builder, row * warp->c_stride + column));
+  Op *row = build_offset(builder, first,
+                         times(builder, stride, accumulator / warp->block.columns * warp->intrinsic->m));
+  return build_offset(builder, row,
+                      build_i64(builder, accumulator % warp->block.columns * warp->intrinsic->n));
 }
 
 static int64_t packed_at(const Distribution *distribution, int64_t row, int64_t column) {
@@ -100,16 +99,14 @@ static Op *a_read(WarpBuilder *self, Op *step, int row, int64_t depth) {
   const Warp *warp = self->warp;
   const Intrinsic *intrinsic = warp->intrinsic;
   int64_t step_depth = warp->k_pack * intrinsic->k;
-  Op *pointer = self->arguments[WARP_A];
+  Op *pointer = self->arguments.a[warp_a_addresses(warp) > 1 ? row : 0];
   if (warp->a) {
     Op *offset = plus(builder, times(builder, step, packed_at(warp->a, 0, step_depth)),
                       packed_at(warp->a, row * intrinsic->m, depth));
     return fragment_read(builder, intrinsic, ROLE_A, pointer, offset);
   }
-  Op *stride = warp->a_stride ? build_i64(builder, warp->a_stride) : self->arguments[WARP_A_STRIDE];
-  return fragment_read(builder, intrinsic, ROLE_A,
-                       build_offset(builder, pointer, times(builder, stride, row)),
-                       plus(builder, times(builder, step, step_depth), depth));
+  return fragment_read(builder, intrinsic, ROLE_A, pointer,
+                       plus(builder, times(builder, step, step_depth), row * warp->a_stride + depth));
 }
 
 // One instruction's depth of K, for every accumulator.
@@ -120,7 +117,7 @@ static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
   Op **b = ARENA_ARRAY(&builder->context->arena, Op *, warp->block.columns);
   Op *b_step = times(builder, step, packed_at(warp->b, warp->k_pack * intrinsic->k, 0));
   for (int column = 0; column < warp->block.columns; column++)
-    b[column] = fragment_read(builder, intrinsic, ROLE_B, self->arguments[WARP_B],
+    b[column] = fragment_read(builder, intrinsic, ROLE_B, self->arguments.b,
                               plus(builder, b_step, packed_at(warp->b, depth, column * intrinsic->n)));
   Type type = fragment_type(intrinsic, ROLE_C);
   for (int row = 0; row < warp->block.rows; row++) {
@@ -144,51 +141,78 @@ static void warp_body(WarpBuilder *self) {
   Type type = fragment_type(warp->intrinsic, ROLE_C);
   self->accumulators = ARENA_ARRAY(&builder->context->arena, Op *, count);
   for (int i = 0; i < count; i++) self->accumulators[i] = build_variable(builder, type);
-  Op *clear =
-      both(builder, self->arguments[WARP_CLEAR], build_bool(builder, warp_can_clear(warp->intrinsic)));
+  const WarpArguments *arguments = &self->arguments;
+  Op *c_stride = build_i64(builder, warp->c_stride);
+  Op *clear = both(builder, arguments->clear, build_bool(builder, warp_can_clear(warp->intrinsic)));
   for (Branch branch = branch_on(builder, clear); branch_next(&branch);)
     for (int i = 0; i < count; i++)
       build_write(builder, self->accumulators[i], NULL,
                   branch.is_taken ? build_constant(builder, type, 0)
-                                  : c_read(builder, warp, c_address(self, i)));
+                                  : c_read(builder, warp, c_address(self, arguments->c, c_stride, i)));
 
   // There is always a step, and saying so saves a path that only copies the accumulators.
   Op *step = build_counted_for(builder, build_i64(builder, 0),
-                               greater(builder, self->arguments[WARP_STEPS], build_i64(builder, 1)), 1);
+                               greater(builder, arguments->steps, build_i64(builder, 1)), 1);
   for (int64_t i = 0; i < warp->k_pack; i++) {
     for (int64_t stream = i; stream < warp->stream_count; stream += warp->k_pack)
-      build_op(
-          builder, OP_PREFETCH, (Type){0},
-          OPERANDS(self->arguments[WARP_STREAMS + stream], times(builder, step, warp->stream_bytes[stream])),
-          ATTRIBUTE(cache_level, 2));
+      build_op(builder, OP_PREFETCH, (Type){0},
+               OPERANDS(arguments->streams[stream], times(builder, step, warp->stream_bytes[stream])),
+               ATTRIBUTE(cache_level, 2));
     multiply(self, step, i * warp->intrinsic->k);
   }
   builder_leave(builder);
+  Op *result = warp->has_result ? arguments->result : arguments->c;
+  Op *stride = warp->has_result ? arguments->result_stride : c_stride;
   for (int i = 0; i < count; i++)
-    c_write(builder, warp, c_address(self, i), build_read(builder, type, self->accumulators[i], NULL));
+    c_write(builder, warp->intrinsic, c_address(self, result, stride, i), stride,
+            build_read(builder, type, self->accumulators[i], NULL));
 }
 
-const Function *warp_function(Vectorizer *vectorizer, const Warp *warp) {
-  void **known = map_slot(vectorizer->arena, &vectorizer->warps, warp, sizeof *warp);
-  if (*known) return *known;
+int warp_a_addresses(const Warp *warp) {
+  return warp->a || warp->a_stride ? 1 : warp->block.rows;
+}
+
+enum { MAX_ARGUMENTS = sizeof(WarpArguments) / sizeof(Op *) };
+
+// Lists the arguments that this warp takes, and returns how many.
+static int arguments_list(const Warp *warp, WarpArguments *arguments, Op ***list) {
+  int count = 0;
+  list[count++] = &arguments->b;
+  list[count++] = &arguments->c;
+  list[count++] = &arguments->steps;
+  list[count++] = &arguments->clear;
+  for (int i = 0; i < warp_a_addresses(warp); i++) list[count++] = &arguments->a[i];
+  for (int i = 0; i < warp->stream_count; i++) list[count++] = &arguments->streams[i];
+  if (!warp->has_result) return count;
+  list[count++] = &arguments->result;
+  list[count++] = &arguments->result_stride;
+  return count;
+}
+
+// Each of `arguments` is replaced by the parameter that will receive it.
+static Function *warp_define(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments) {
   const Intrinsic *intrinsic = warp->intrinsic;
   const char *name = string_format(vectorizer->arena, "warp_%" PRId64 "x%" PRId64,
                                    warp->block.rows * intrinsic->m, warp->block.columns * intrinsic->n);
   Function *function = function_new(vectorizer->arena, name, FUNCTION_INNER, LEVEL_LOOP);
   function->span = vectorizer->builder->span;
-  WarpBuilder self = {.builder = builder_at_end(vectorizer->lowering->context, function), .warp = warp};
-  self.arguments[WARP_A] =
-      build_parameter(&self.builder, type_pointer(intrinsic->operands[ROLE_A].element), "a");
-  self.arguments[WARP_A_STRIDE] = build_parameter(&self.builder, type_scalar(&element_i64), "a_stride");
-  self.arguments[WARP_B] =
-      build_parameter(&self.builder, type_pointer(intrinsic->operands[ROLE_B].element), "b");
-  self.arguments[WARP_C] =
-      build_parameter(&self.builder, type_pointer(intrinsic->operands[ROLE_C].element), "c");
-  self.arguments[WARP_STEPS] = build_parameter(&self.builder, type_scalar(&element_i64), "steps");
-  self.arguments[WARP_CLEAR] = build_parameter(&self.builder, type_scalar(&element_bool), "clear");
-  for (int i = 0; i < warp->stream_count; i++)
-    self.arguments[WARP_STREAMS + i] = build_parameter(&self.builder, type_pointer(&element_u8), "stream");
+  WarpBuilder self = {.builder = builder_at_end(vectorizer->lowering->context, function),
+                      .warp = warp,
+                      .arguments = arguments};
+  Op **list[MAX_ARGUMENTS];
+  int count = arguments_list(warp, &self.arguments, list);
+  for (int i = 0; i < count; i++) *list[i] = build_parameter(&self.builder, (*list[i])->type, NULL);
   warp_body(&self);
   function_sweep(vectorizer->arena, function);
-  return *known = function;
+  return function;
+}
+
+void warp_call(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments) {
+  void **function = map_slot(vectorizer->arena, &vectorizer->warps, warp, sizeof *warp);
+  if (!*function) *function = warp_define(vectorizer, warp, arguments);
+  Op **list[MAX_ARGUMENTS];
+  Op *operands[MAX_ARGUMENTS];
+  int count = arguments_list(warp, &arguments, list);
+  for (int i = 0; i < count; i++) operands[i] = *list[i];
+  build_op(vectorizer->builder, OP_CALL, (Type){0}, count, operands, ATTRIBUTE(callee, *function));
 }

@@ -12,15 +12,23 @@ typedef struct Warp {
   const Distribution *a, *b; // `a` is null if it is read by rows
   RegisterBlock block;
   int64_t k_pack;
-  int64_t a_stride; // between rows; 0 if only the argument knows
+  int64_t a_stride; // between rows; 0 if each row has an address of its own
   int64_t c_stride;
+  int64_t has_result; // the sums go to another place than they came from
   // While it multiplies, it prefetches from each of some addresses on, this many bytes further each step.
   int64_t stream_count, stream_bytes[MAX_STREAMS];
 } Warp;
 
-typedef enum { WARP_A, WARP_A_STRIDE, WARP_B, WARP_C, WARP_STEPS, WARP_CLEAR, WARP_STREAMS } WarpArgument;
+typedef struct WarpArguments {
+  Op *a[MAX_BLOCK_ROWS], *b, *c;
+  Op *result, *result_stride;
+  Op *steps;
+  Op *clear; // start from zero, and do not read c
+  Op *streams[MAX_STREAMS];
+} WarpArguments;
 
-const Function *warp_function(Vectorizer *vectorizer, const Warp *warp);
+int warp_a_addresses(const Warp *warp);
+void warp_call(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments);
 
-// Whether it can start from zero, and not read c, when its argument WARP_CLEAR says so.
+// Whether it heeds `clear`.
 bool warp_can_clear(const Intrinsic *intrinsic);
