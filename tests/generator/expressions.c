@@ -19,7 +19,7 @@ static const char *literal_pick(Writer *writer, const Element *element) {
 }
 
 static const char *load_form(Writer *writer, Type type) {
-  return place_pick(writer, type, USE_READ).text;
+  return place_echo(writer, place_pick(writer, type, USE_READ), type);
 }
 
 static const char *constant_form(Writer *writer, Type type) {
@@ -47,14 +47,16 @@ static const char *name_form(Writer *writer, Type type) {
   Names candidates = {0};
   for (int i = 0; i < names.count; i++) {
     const Name *name = names.items[i];
-    bool is_stored = name->kind != NAME_REGION || (name->is_writable && name->root != writer->hidden);
-    if (is_stored && name->text && name->is_readable && name->type.rank >= type.rank)
+    bool is_input = name->kind == NAME_REGION && !name->is_writable;
+    if (!is_input && (!name->root || name->root != writer->hidden) && name->text && name->is_readable &&
+        name->type.rank >= type.rank)
       ARRAY_PUSH(writer->arena, &candidates, names.items[i]);
   }
   const Name *name = name_pick(writer, candidates);
-  return name ? converted(writer, type.element, name->type.element,
-                          place_in(writer, name, type, USE_READ).text)
-              : NULL;
+  if (!name) return NULL;
+  const Element *element = name->type.element;
+  return converted(writer, type.element, element,
+                   place_echo(writer, place_in(writer, name, type, USE_READ), type_of(element, type)));
 }
 
 static const char *iota_form(Writer *writer, Type type) {

@@ -61,6 +61,18 @@ static const char *factor_write(Writer *writer, Type type, const Element *sum) {
                                   : small_region_write(writer, type);
 }
 
+// A second product by the same b, whose packed copy the compiler may share or hoist.
+static void sharing_gemm_write(Writer *writer, const char *b, Type c, Type a, bool is_transposed) {
+  if (pick_percent(writer, 30)) statements_write(writer, 1);
+  if (pick_percent(writer, 60)) c.extents[0] = a.extents[0] = extent_pick(writer, c.extents[0]);
+  const Name *sums = var_declare(writer, c, data_for(c.element));
+  const char *loop =
+      pick_percent(writer, 40) ? FORMAT("for n%d in 0..M %% 3", ++writer->name_count) : "if N != 3";
+  const char *left = factor_write(writer, a, c.element);
+  line_write(writer, "%s { gemm(%s, %s, %s%s); }", loop, left, b, sums->name,
+             options_pick(writer, c.element, (bool[]){false, is_transposed}));
+}
+
 bool gemm_write(Writer *writer) {
   const Element *sum = sum_element_pick(writer);
   Type type = shape_pick(writer, sum);
@@ -89,6 +101,8 @@ bool gemm_write(Writer *writer) {
   if (pick_percent(writer, 15)) clear = expression_write(writer, type_scalar(&element_bool));
   line_write(writer, "gemm(%s, %s, %s%s%s);", a, b, c.text, options_pick(writer, sum, is_transposed),
              clear ? FORMAT(", clear_accum = %s", clear) : "");
+  if (pick_percent(writer, 20))
+    sharing_gemm_write(writer, b, type, matrix(factors[0], type.extents[0], depth, false), is_transposed[1]);
   return true;
 }
 

@@ -260,6 +260,15 @@ Place place_in(Writer *writer, const Name *base, Type type, Use use) {
   return place;
 }
 
+const char *place_echo(Writer *writer, Place place, Type type) {
+  if (place.base->is_writable && place.text != place.base->text) {
+    Name *echo = local_new(writer, NAME_ECHO, "e", type);
+    echo->text = place.text;
+    echo->root = place.base->root;
+  }
+  return place.text;
+}
+
 static bool name_serves(const Writer *writer, const Name *name, Type type, Use use) {
   if (!name->text || name->type.element != type.element || (name->root && name->root == writer->hidden))
     return false;

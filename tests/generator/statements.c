@@ -52,7 +52,7 @@ static bool move_write(Writer *writer) {
   bool is_transposed = type.rank == 2 && pick_percent(writer, 25);
   if (is_transposed)
     from = type_shaped(TYPE_VALUE, type.element, 2, (int64_t[]){type.extents[1], type.extents[0]});
-  const char *value = place_in(writer, to.base, from, USE_READ).text;
+  const char *value = place_echo(writer, place_in(writer, to.base, from, USE_READ), from);
   line_write(writer, "%s = %s(%s);", to.text, is_transposed ? "transpose" : "", value);
   return true;
 }
@@ -125,13 +125,13 @@ void block_open(Writer *writer, const char *head) {
 
 // What is never stored is never tested. A value stored here has outlived the statements after it.
 static void locals_store(Writer *writer, int first) {
-  for (int i = first; i < writer->locals.count; i++) {
+  static const int percents[] = {[NAME_VALUE] = 70, [NAME_VAR] = 90, [NAME_ECHO] = 30};
+  for (int i = first, count = writer->locals.count; i < count; i++) {
     const Name *name = writer->locals.items[i];
     Cursor outer = chooser_enter(&writer->chooser, GROUP_OTHER);
-    if ((name->kind == NAME_VAR || name->kind == NAME_VALUE) &&
-        pick_percent(writer, name->kind == NAME_VAR ? 90 : 70)) {
+    if (percents[name->kind] && pick_percent(writer, percents[name->kind])) {
       const Name *output = buffer_new(writer, name->type, USE_WRITE, DATA_ANY);
-      line_write(writer, "%s = %s;", place_in(writer, output, name->type, USE_WRITE).text, name->name);
+      line_write(writer, "%s = %s;", place_in(writer, output, name->type, USE_WRITE).text, name->text);
     }
     writer->chooser.at = outer;
   }

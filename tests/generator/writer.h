@@ -10,7 +10,9 @@
 
 #include "generator/sample.h"
 
-typedef enum { NAME_VALUE, NAME_COUNTER, NAME_VAR, NAME_REGION } NameKind;
+// An echo is the text of an earlier read. Writing it again offers the compiler a load to share, which is
+// wrong if there was a store in between.
+typedef enum { NAME_VALUE, NAME_COUNTER, NAME_VAR, NAME_REGION, NAME_ECHO } NameKind;
 
 typedef struct Name Name;
 struct Name {
@@ -106,6 +108,7 @@ Name *input_new(Writer *writer, const Element *element, DataKind data, const cha
 const char *index_write(Writer *writer);
 const char *subscripts_write(Writer *writer, Type base, Type type, Use use);
 Place place_in(Writer *writer, const Name *base, Type type, Use use);
+const char *place_echo(Writer *writer, Place place, Type type); // notes a read, and returns its text
 Place place_pick(Writer *writer, Type type, Use use);
 Place region_pick(Writer *writer, Type type, Use use); // of a buffer
 const char *small_region_write(Writer *writer, Type type);
