@@ -8,8 +8,6 @@ intrinsics:
       - {name: madd_f64_avx512, features: [avx512f], T: f64, L: double, N: 8}
       - {name: madd_f32_avx2, features: [avx2, fma], T: f32, L: float, N: 8}
       - {name: madd_f64_avx2, features: [avx2, fma], T: f64, L: double, N: 4}
-      - {name: madd_f32_sse2, features: [sse2], T: f32, L: float, N: 4, cycles: 1, temporaries: 1}
-      - {name: madd_f64_sse2, features: [sse2], T: f64, L: double, N: 2, cycles: 1, temporaries: 1}
       - {name: madd_f32_neon, arch: aarch64, features: [neon], T: f32, L: float, N: 4}
       - {name: madd_f64_neon, arch: aarch64, features: [neon], T: f64, L: double, N: 2}
       - {name: madd_f32_generic, arch: any, T: f32, L: float, N: 4, cycles: 2, temporaries: 1}
@@ -26,6 +24,25 @@ intrinsics:
         ret <$(N) x $(L)> %r
       }
 
+  # SSE's addition overwrites an operand. The empty assembly keeps the products alive, so that this is c: left
+  # to choose, LLVM moves the accumulators from register to register until they spill.
+  - arch: x86_64
+    features: [sse2]
+    cycles: 1
+    temporaries: 1
+    variants:
+      - {name: madd_f32_sse2, T: f32, L: float, N: 4}
+      - {name: madd_f64_sse2, T: f64, L: double, N: 2}
+    computes: *madd
+    llvm: |
+      define <$(N) x $(L)> @madd(<1 x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
+        %as = shufflevector <1 x $(L)> %a, <1 x $(L)> poison, <$(N) x i32> zeroinitializer
+        %products = fmul <$(N) x $(L)> %as, %b
+        %r = fadd <$(N) x $(L)> %c, %products
+        call void asm sideeffect "", "v"(<$(N) x $(L)> %products)
+        ret <$(N) x $(L)> %r
+      }
+
   # Where there is no multiplication this wide, LLVM builds one from narrower ones, in more registers.
   - arch: x86_64
     temporaries: 1
@@ -34,8 +51,8 @@ intrinsics:
       - {name: madd_i64_avx512, features: [avx512dq], T: i64, N: 8, cycles: 2}
       - {name: madd_i32_avx2, features: [avx2], T: i32, N: 8, cycles: 1}
       - {name: madd_i32_neon, arch: aarch64, features: [neon], T: i32, N: 4, cycles: 1, temporaries: 0}
-      - {name: madd_i32_generic, arch: any, T: i32, N: 4, cycles: 3, temporaries: 6}
-      - {name: madd_i64_generic, arch: any, T: i64, N: 2, cycles: 3, temporaries: 6}
+      - {name: madd_i32_generic, arch: any, T: i32, N: 4, cycles: 3, temporaries: 7}
+      - {name: madd_i64_generic, arch: any, T: i64, N: 2, cycles: 3, temporaries: 7}
     computes: *madd
     llvm: |
       define <$(N) x $(T)> @madd(<1 x $(T)> %a, <$(N) x $(T)> %b, <$(N) x $(T)> %c) {

@@ -76,7 +76,8 @@ intrinsics:
         ret <$(N) x i32> %r
       }
 
-  # pmaddwd, then an addition. It is exact, so without VNNI bytes are widened for it.
+  # pmaddwd, then an addition. It is exact, so without VNNI bytes are widened for it. The empty
+  # assembly makes SSE's addition overwrite c, as in multiply-add.yaml.
   - arch: x86_64
     temporaries: 1
     variants:
@@ -92,6 +93,7 @@ intrinsics:
         %as = bitcast <$(N) x i32> %words to <$(H) x i16>
         %pairs = call <$(N) x i32> @llvm.x86.$(PAIRS)(<$(H) x i16> %as, <$(H) x i16> %b)
         %r = add <$(N) x i32> %c, %pairs
+        call void asm sideeffect "", "v"(<$(N) x i32> %pairs)
         ret <$(N) x i32> %r
       }
 

@@ -2,7 +2,10 @@
 // at its bottom, which is the form that LLVM's back end expects.
 #include "codegen/emitter.h"
 
+#include "support/integers.h"
+
 #include <llvm-c/DebugInfo.h>
+#include <string.h>
 
 enum { INNER_LOOP_ALIGNMENT = 64 };
 
@@ -100,14 +103,39 @@ static LLVMValueRef emit_shuffle(Emitter *emitter, const Op *op) {
                                 emitter_operand(emitter, op, 1), LLVMConstVector(lanes, (unsigned)count), "");
 }
 
+// A register block fills the registers, and fits only in the order in which loop IR issues it. LLVM would
+// hoist loads and put off additions, and then spill. It moves nothing past an empty piece of assembly.
+static LLVMValueRef pin_in_order(Emitter *emitter, LLVMValueRef fragment, Type type) {
+  enum { NARROWEST_VECTOR_BYTES = 16 };
+  const Target *target = emitter->variant->target;
+  int64_t bytes = type_count(type) * element_bytes(type.element);
+  bool is_one_register =
+      int_is_power_of_two(bytes) && bytes >= NARROWEST_VECTOR_BYTES && bytes <= target->vector_bytes;
+  if (!is_one_register) return fragment;
+  const char *constraints = strcmp(target->arch, "aarch64") == 0 ? "=w,0" : "=v,0";
+  LLVMTypeRef vector = LLVMTypeOf(fragment);
+  LLVMTypeRef signature = LLVMFunctionType(vector, &vector, 1, false);
+  LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints), true, false,
+                                          LLVMInlineAsmDialectATT, false);
+  return LLVMBuildCall2(emitter->builder, signature, nothing, &fragment, 1, "");
+}
+
 static LLVMValueRef emit_entry_use(Emitter *emitter, const Op *op) {
   const Intrinsic *intrinsic = op->as.entry.intrinsic;
   const Entry *entry = map_find(&emitter->variant->entries, (const void *)&intrinsic, sizeof(Intrinsic *));
   Machine *machine = emitter->machine;
   LLVMValueRef operands[ROLE_COUNT] = {0};
   for (int i = 0; i < op->operand_count; i++) operands[i] = emitter_operand(emitter, op, i);
-  if (op->code == OP_INTRINSIC)
-    return entry_call(machine, entry->compute, operands, llvm_type(machine, op->type));
+  if (op->code == OP_INTRINSIC) {
+    // An entry may multiply before it needs c, so b is pinned too. Later uses take the pinned b, or both
+    // would need a register.
+    int place = intrinsic->operands[ROLE_B].parameter;
+    const Op *b = op->operands[place];
+    if (b->parent == op->parent)
+      operands[place] = emitter->values[b->id] = pin_in_order(emitter, operands[place], b->type);
+    LLVMValueRef c = entry_call(machine, entry->compute, operands, llvm_type(machine, op->type));
+    return pin_in_order(emitter, c, op->type);
+  }
 
   LLVMValueRef element = llvm_i64(machine, element_bytes(op->operands[0]->type.element));
   operands[1] = LLVMBuildMul(emitter->builder, operands[1], element, "");
