@@ -75,9 +75,19 @@ test_bochs_x86_64_v4() { expect_right x86-64-v4 bochs:corei7_skylake_x; }
 test_bochs_skylake_avx512() { expect_right skylake-avx512 bochs:corei7_skylake_x; }
 test_bochs_cascadelake() { expect_right cascadelake bochs:tigerlake; }
 test_bochs_alderlake() { expect_right alderlake bochs:arrow_lake; }
-test_bochs_znver4() { expect_right znver4 bochs:sapphire_rapids; }
 # Bochs 3.0 multiplies the signed bytes of tiles as if they were unsigned.
 test_bochs_sapphirerapids() { expect_right sapphirerapids bochs:sapphire_rapids 's/)$/ | PRODUCT_AVOIDS_SIGN)/'; }
+
+# It also scales the short displacement of vdpbf16ps wrongly, so the code is assembled with long ones.
+test_bochs_znver4() {
+  local objects
+  require_machine bochs:sapphire_rapids
+  objects=$(objects_for znver4)
+  cp "$objects/products.def" .
+  tilec "$objects/products.tile" --target znver4 --emit asm -o - | sed 's/vdpbf16ps/{disp32} &/' >products.s
+  link_for bochs:sapphire_rapids "$EMULATION/products.c" "$ROOT/tests/support/product.c" products.s
+  expect_status 0 run_on bochs:sapphire_rapids
+}
 
 test_the_checker_sees_an_instruction_saturate() {
   link_products x86-64-v3 qemu-x86_64:Haswell '/dot_8x4_avx2/!d; s/PRODUCT_LIMITS_B/0/'

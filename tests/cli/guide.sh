@@ -13,4 +13,9 @@ test_the_guide_to_adding_an_instruction_works() {
   expect_text product.h 'product('
 }
 
+test_the_examples_of_the_reference_load() {
+  awk '/^```/ { file = $0 == "```yaml" ? ++count ".yaml" : ""; next } file { print > file }' "$ROOT/docs/tables.md"
+  for table in *.yaml; do expect_status 0 tilec targets --table "$table"; done
+}
+
 run_tests
