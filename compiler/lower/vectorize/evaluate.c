@@ -2,7 +2,7 @@
 // down, and element-wise operations apply on the way back, so no tile ever exists in between.
 #include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
-#include "lower/vectorize/site.h"
+#include "lower/vectorize/prefetch.h"
 
 void site_begin_probe(Site *site, int64_t extent) {
   site->checks = CHECKS_PROBED;
@@ -26,10 +26,10 @@ static Op *evaluate_load(Site *site, const Op *load, const Index *position) {
   }
   void **slot = map_slot(vectorizer->arena, &site->loads, &key, sizeof key);
   Op *known = *slot;
-  if (!known || !block_contains(known->parent, vectorizer->builder->block))
-    *slot = place_read(site, region_place(site, load->operands[0], position),
-                       vectorize_scalar(vectorizer, load->operands[1]));
-  return *slot;
+  if (known && block_contains(known->parent, vectorizer->builder->block)) return known;
+  Place place = region_place(site, load->operands[0], position);
+  place_prefetch_next_task(site, load->operands[0], place);
+  return *slot = place_read(site, place, vectorize_scalar(vectorizer, load->operands[1]));
 }
 
 static Op *evaluate_elementwise(Site *site, const Op *op, const Index *position) {

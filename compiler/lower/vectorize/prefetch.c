@@ -3,7 +3,7 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
 
-enum { MAX_LOOPS = 3, MAX_RECOMPUTED = 400 };
+enum { MAX_LOOPS = 3, MAX_RECOMPUTED = 400, NEAR_BYTES = 32 << 10 };
 
 static Op *as_bytes(Builder *builder, Op *pointer) {
   return build_op(builder, OP_BITCAST, type_pointer(&element_u8), OPERANDS(pointer), PLAIN);
@@ -22,13 +22,17 @@ typedef struct Advance {
   Op *is_over; // there is no next time
 } Advance;
 
+static Op *last_variable(const Op *loop) {
+  return loop->blocks[0]->arguments.items[loop->blocks[0]->arguments.count - 1];
+}
+
 static Advance advance_new(Builder *builder) {
   Advance advance = {.budget = MAX_RECOMPUTED};
   Op *carries = build_bool(builder, true);
   for (const Op *loop = builder->block->owner; loop && loop->code != OP_PARALLEL && advance.count < MAX_LOOPS;
        loop = loop->parent->owner) {
     if (loop->code != OP_FOR) continue;
-    Op *variable = loop->blocks[0]->arguments.items[0];
+    Op *variable = last_variable(loop);
     Op *stepped = sum(builder, variable, loop->operands[2]);
     Op *ends = is_at_most(builder, loop->operands[1], stepped);
     advance.loops[advance.count] = loop;
@@ -43,7 +47,7 @@ static Advance advance_new(Builder *builder) {
 // A guess at a value next time round: only arithmetic is done again. A wrong guess is harmless.
 static Op *value_next(Builder *builder, Op *value, Advance *advance) {
   for (int i = 0; i < advance->count; i++)
-    if (value == advance->loops[i]->blocks[0]->arguments.items[0]) return advance->next[i];
+    if (value == last_variable(advance->loops[i])) return advance->next[i];
   if (!block_contains(advance->loops[advance->count - 1]->blocks[0], value->parent) ||
       !op_has(value, TRAIT_PURE) || --advance->budget < 0)
     return value;
@@ -87,4 +91,27 @@ Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile) {
   stream.rows = build_select(builder, advance.is_over, build_i64(builder, 0),
                              value_next(builder, stream.rows, &advance));
   return stream;
+}
+
+void place_prefetch_next_task(Site *site, const Op *region, Place place) {
+  Builder *builder = site->vectorizer->builder;
+  const Op *parallel = builder->block->owner;
+  while (parallel && parallel->code != OP_PARALLEL) parallel = parallel->parent->owner;
+  if (!parallel || !site->streams || region->type.rank != 1 || !place.type.rank || place.offset->type.rank ||
+      region_root((Op *)region)->code == OP_LOCAL)
+    return;
+
+  Advance advance = {.count = 1, .budget = MAX_RECOMPUTED, .loops = {parallel}};
+  advance.next[0] = sum(builder, last_variable(parallel), parallel->operands[parallel->operand_count - 1]);
+  Op *start = region_place(site, region, (Index[]){index_uniform(build_i64(builder, 0))}).offset;
+  Op *distance = difference(builder, value_next(builder, start, &advance), start);
+  if (op_equals(distance, 0)) return;
+  // What lies far ahead would be evicted before its turn, and so fetched twice.
+  int bytes = element_bytes(place.type.element);
+  distance = build_select(builder, is_below(builder, distance, build_i64(builder, NEAR_BYTES / bytes)),
+                          distance, build_i64(builder, 0));
+  Op *ahead = build_offset(builder, place.pointer, distance);
+  for (int lane = 0; lane < site->width; lane += CACHE_LINE_BYTES / bytes)
+    build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(ahead, plus(builder, place.offset, lane)),
+             ATTRIBUTE(cache_level, 2));
 }

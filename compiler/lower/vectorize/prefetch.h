@@ -1,7 +1,9 @@
-// What a product prefetches while it multiplies, so that the next pack finds its source in the cache.
+// Fetches what a loop will want next time round, while it computes on what it has.
 #pragma once
 
-#include "lower/vectorize/vectorizer.h"
+#include "lower/vectorize/site.h"
+
+enum { CACHE_LINE_BYTES = 64 };
 
 // Rows of memory, in bytes.
 typedef struct Stream {
@@ -16,3 +18,7 @@ Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile);
 
 // The address of a row, or `spare` past the last one: to prefetch from an unmapped page is slow.
 Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare);
+
+// Prefetches a vector's counterpart in the next iteration of the `parallel`, if the region is one row of a
+// buffer and the site streams. The processor's own prefetcher stops at each page, and between passes.
+void place_prefetch_next_task(Site *site, const Op *region, Place place);

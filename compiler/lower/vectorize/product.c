@@ -8,7 +8,7 @@
 #include "lower/vectorize/rows.h"
 #include "lower/vectorize/warp.h"
 
-enum { CACHE_LINE_BYTES = 64, ROWS_IN_A_CALL = 2 };
+enum { ROWS_IN_A_CALL = 2 };
 
 // One side of the grid of warps.
 typedef struct Side {

@@ -18,6 +18,7 @@ typedef struct Site {
   Vectorizer *vectorizer;
   int width;
   Checks checks;
+  bool streams;      // it is in a loop over the interior of a row
   bool overhangs;    // positions may lie past the end of the tile
   Op *is_interior;   // what probing found: this must hold,
   Interval interior; // and every lane must be in here along the vector axis

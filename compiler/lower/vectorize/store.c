@@ -1,6 +1,7 @@
 // Statements that write a tile to a region.
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/walk.h"
 
 static Box box_written(Vectorizer *vectorizer, const Op *region) {
@@ -9,7 +10,9 @@ static Box box_written(Vectorizer *vectorizer, const Op *region) {
 }
 
 static void visit_store(Walk *walk, const Index *position, Op *value) {
-  place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
+  Place place = region_place(&walk->site, walk->region, position);
+  place_prefetch_next_task(&walk->site, walk->region, place);
+  place_write(&walk->site, place, value);
 }
 
 static void store_constants(Vectorizer *vectorizer, const Op *local, const Op *tile) {

@@ -36,7 +36,9 @@ static void walk_interior(Walk *walk, Index *position, Interval range, Op *is_ba
   int width = walk->plan.width;
   Op *start = build_counted_for(builder, range.lo, range.hi, width);
   Op *mirrored = difference(builder, plus(builder, sum(builder, range.lo, range.hi), -width), start);
+  walk->site.streams = true;
   walk_vector(walk, position, build_select(builder, is_backward, mirrored, start), width, CHECKS_PROVED);
+  walk->site.streams = false;
   builder_leave(builder);
 }
 
