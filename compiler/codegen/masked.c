@@ -20,7 +20,7 @@ static bool is_scattered(LaneAccess access) {
 // Hardware that can mask bytes has mask registers, and can gather and scatter words under them.
 static bool hardware_masks(const Emitter *emitter, LaneAccess access) {
   int narrowest = emitter->variant->target->masked_bytes;
-  if (!access.type.rank || !narrowest) return false;
+  if (!narrowest) return false;
   return is_scattered(access) ? narrowest == 1 && lane_bytes(access) >= 4 : lane_bytes(access) >= narrowest;
 }
 
@@ -139,25 +139,53 @@ static LLVMValueRef call_helper(Emitter *emitter, LaneAccess access, LLVMValueRe
   return llvm_call(machine, helper, VALUES(access.address, bits, value));
 }
 
+// Goes to a block that runs only if a scalar's mask is true, and returns the block that follows it.
+static LLVMBasicBlockRef enter_if_on(Machine *machine, LLVMValueRef mask) {
+  LLVMBasicBlockRef on = llvm_add_block(machine, "on");
+  LLVMBasicBlockRef after = llvm_add_block(machine, "after");
+  LLVMMoveBasicBlockAfter(on, LLVMGetInsertBlock(machine->builder));
+  LLVMMoveBasicBlockAfter(after, on);
+  LLVMBuildCondBr(machine->builder, mask, on, after);
+  LLVMPositionBuilderAtEnd(machine->builder, on);
+  LLVMPositionBuilderBefore(machine->builder, LLVMBuildBr(machine->builder, after));
+  return after;
+}
+
+static LLVMValueRef read_scalar(Machine *machine, LaneAccess access, LLVMValueRef otherwise) {
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(machine->builder);
+  LLVMBasicBlockRef after = enter_if_on(machine, access.mask);
+  LLVMValueRef value = llvm_load(machine, LLVMTypeOf(otherwise), access.address, lane_bytes(access));
+  LLVMPositionBuilderAtEnd(machine->builder, after);
+  LLVMValueRef result = LLVMBuildPhi(machine->builder, LLVMTypeOf(otherwise), "");
+  llvm_add_incoming(result, value, LLVMGetInstructionParent(value));
+  llvm_add_incoming(result, otherwise, before);
+  return result;
+}
+
+static void write_scalar(Machine *machine, LaneAccess access, LLVMValueRef value) {
+  LLVMBasicBlockRef after = enter_if_on(machine, access.mask);
+  llvm_store(machine, value, access.address, lane_bytes(access));
+  LLVMPositionBuilderAtEnd(machine->builder, after);
+}
+
 LLVMValueRef emit_lane_read(Emitter *emitter, LaneAccess access, LLVMValueRef otherwise) {
   Machine *machine = emitter->machine;
+  if (!access.type.rank) return read_scalar(machine, access, otherwise);
   if (access.mask && hardware_masks(emitter, access)) return call_masked(machine, access, otherwise, false);
-  if (access.type.rank && !is_scattered(access)) return call_helper(emitter, access, otherwise, false);
-  LaneAccess whole = unmasked(emitter, access);
-  LLVMTypeRef type = llvm_stored_type(machine, access.type);
-  LLVMValueRef value = access.type.rank ? call_masked(machine, whole, LLVMGetPoison(type), false)
-                                        : llvm_load(machine, type, whole.address, lane_bytes(access));
+  if (!is_scattered(access)) return call_helper(emitter, access, otherwise, false);
+  LLVMValueRef unused = LLVMGetPoison(llvm_stored_type(machine, access.type));
+  LLVMValueRef value = call_masked(machine, unmasked(emitter, access), unused, false);
   return access.mask ? LLVMBuildSelect(machine->builder, access.mask, value, otherwise, "") : value;
 }
 
 void emit_lane_write(Emitter *emitter, LaneAccess access, LLVMValueRef value) {
   Machine *machine = emitter->machine;
-  if (access.mask && hardware_masks(emitter, access))
+  if (!access.type.rank)
+    write_scalar(machine, access, value);
+  else if (access.mask && hardware_masks(emitter, access))
     call_masked(machine, access, value, true);
   else if (is_scattered(access))
     call_masked(machine, unmasked(emitter, access), value, true);
-  else if (access.type.rank)
-    call_helper(emitter, access, value, true);
   else
-    llvm_store(machine, value, unmasked(emitter, access).address, lane_bytes(access));
+    call_helper(emitter, access, value, true);
 }

@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "lower/frame.h"
 #include "lower/passes.h"
+#include "lower/split.h"
 
 #include <inttypes.h>
 
@@ -242,7 +243,7 @@ static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
   ARRAY_PUSH(arena, &task.operands, total);
   task_build(&task, parallel, counts);
   return build_op(builder, OP_LAUNCH, (Type){0}, task.operands.count, task.operands.items,
-                  ATTRIBUTE(callee, function));
+                  ATTRIBUTE(callee, function_split(outliner->context, function)));
 }
 
 static Op *outline_op(Rewriter *rewriter, Op *op) {
@@ -273,5 +274,5 @@ const Function *pass_outline(Lowering *lowering, const Function *function) {
   if (needs_frame(&outliner)) outliner.entry = find_entry(&outliner);
   const Function *result = function_rewrite(lowering->context, function, LEVEL_LOOP, outline_op, &outliner);
   if (lowering->explanation) explain_scratch(lowering->explanation, &outliner);
-  return result;
+  return function_split(lowering->context, result);
 }

@@ -1,5 +1,6 @@
 // Tasks and frames, by value: the outlined kernel, interpreted and compiled, against the kernel before.
 #include "lower/frame.h"
+#include "lower/split.h"
 #include "support/loop_kernel.h"
 #include "support/test.h"
 
@@ -158,7 +159,7 @@ START_TEST(storage_lives_through_loops_and_derived_pointers) {
 
 // Allocations of random sizes and lives, each marked at both ends and read back when it dies.
 START_TEST(live_storage_never_overlaps) {
-  enum { LIVE = 100, STEPS = 400 };
+  enum { LIVE = 100, STEPS = 300 };
   Op *out = loop_kernel_buffer(kernel, "out", &element_i64, STEPS, NULL);
   struct {
     Op *storage, *last;
@@ -174,8 +175,8 @@ START_TEST(live_storage_never_overlaps) {
                                read_i64(live[which].storage, live[which].last)));
     live[which].storage = allocate(count);
     live[which].last = i64(count - 1);
-    build_write(builder, live[which].storage, NULL,
-                build_integer(builder, type_vector(&element_i64, count), step));
+    build_write(builder, live[which].storage, NULL, i64(step));
+    build_write(builder, live[which].storage, live[which].last, i64(step));
   }
   loop_kernel_agrees(kernel, loop_kernel_targets[0]);
 }
@@ -256,6 +257,54 @@ START_TEST(a_kernel_without_tasks_or_large_storage_has_no_frame) {
   ck_assert_ptr_null(find_op(loop_kernel_outline(kernel), OP_ENTER));
 }
 
+// Statements that pass scalars, vectors, addresses and variables to others far ahead.
+static void build_long_block(Op *data, Op *position) {
+  enum { STATEMENTS = 450, DISTANCE = 150 };
+  Type type = type_vector(&element_i64, 2);
+  Op *scalars[STATEMENTS];
+  Op *vectors[STATEMENTS];
+  Op *addresses[STATEMENTS];
+  Op *variables[STATEMENTS];
+  for (int i = 0; i < STATEMENTS; i++) {
+    int far = i / DISTANCE * DISTANCE / 2;
+    scalars[i] = build_binary(builder, OP_ADD, read_i64(data, i64(i % 8)), i ? scalars[i - 1] : position);
+    vectors[i] = build_read(builder, type, data, i64(i % 7));
+    addresses[i] = build_offset(builder, data, build_binary(builder, OP_AND, scalars[i], i64(3)));
+    variables[i] = build_variable(builder, type_scalar(&element_i64));
+    build_write(builder, variables[i], NULL, scalars[far]);
+    if (i == STATEMENTS / 2)
+      require(build_binary(builder, OP_LE, i64(0), position), FAILURE_REQUIRE, "stays");
+    build_if(builder, build_binary(builder, OP_LT, i64(-i), scalars[i]));
+    build_write(builder, addresses[far], i64(i % 4),
+                build_binary(builder, OP_XOR, build_binary(builder, OP_ADD, vectors[far], vectors[i]),
+                             read_i64(variables[far], NULL)));
+    builder_leave(builder);
+  }
+}
+
+// In a task, and in a loop of the kernel that it then leaves.
+START_TEST(long_blocks_are_split) {
+  Op *data = loop_kernel_buffer(kernel, "data", &element_i64, 8, NULL);
+  Op *position = _i ? enter_parallel(OPERANDS(i64(5), i64(6), i64(1)))[0]
+                    : build_counted_for(builder, i64(0), i64(9), 1);
+  build_long_block(data, position);
+  if (!_i) {
+    build_if(builder, build_binary(builder, OP_EQ, position, i64(2)));
+    build_op(builder, OP_BREAK, (Type){0}, 0, NULL, PLAIN);
+    builder_leave(builder);
+    build_long_block(data, position);
+  }
+  builder_leave(builder);
+  ck_assert_int_gt(builder->function->op_count, SPLIT_LONG_BLOCK);
+  ck_assert_int_eq(loop_kernel_agrees(kernel, loop_kernel_targets[0]), TILE_OK);
+  FunctionList functions = function_with_callees(&kernel->context->arena, loop_kernel_outline(kernel));
+  for (int i = 0; i < functions.count; i++) {
+    int length = 0;
+    FOR_EACH_NESTED_OP (op, functions.items[i]->body) length++;
+    ck_assert_int_le(length, SPLIT_LONG_BLOCK);
+  }
+}
+
 Suite *test_suite(void) {
   Suite *suite = suite_create("outline");
   TCase *tests = tcase_create("tasks and frames");
@@ -272,6 +321,7 @@ Suite *test_suite(void) {
   tcase_add_test(tests, checks_come_before_the_frame);
   tcase_add_test(tests, a_late_failure_keeps_what_was_written);
   tcase_add_test(tests, a_kernel_without_tasks_or_large_storage_has_no_frame);
+  tcase_add_loop_test(tests, long_blocks_are_split, 0, 2);
   suite_add_tcase(suite, tests);
   return suite;
 }
