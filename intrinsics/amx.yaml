@@ -6,6 +6,7 @@ intrinsics:
     features: [amx-int8]
     cycles: 16
     registers: 8
+    temporaries: 1 # not used, but it rules out a block of 6 x 1, which loads more tiles than 2 x 2
     load: {a: load_factor, b: load_factor, c: load_sums}
     store: {c: store_sums}
     variants:

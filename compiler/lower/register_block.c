@@ -4,15 +4,17 @@
 
 #include "support/integers.h"
 
-enum {
+#include <math.h>
 
+enum {
   MAX_COLUMNS = 16,
-  BUSY_ACCUMULATORS = 8, // with fewer, each instruction waits for the one before it
+  LATENCY = 4, // cycles; with too few accumulators to fill them, each instruction waits for the one before it
 };
 
 // The cycles that a fragment's load adds, as a share of an instruction's. b comes from further away.
 static const double cost_of_a = 0.1;
 static const double cost_of_b = 0.15;
+static const double shortest_issue = 0.5; // cycles
 
 static int fragment_registers(const Target *target, const Intrinsic *intrinsic, Role role) {
   const IntrinsicOperand *operand = &intrinsic->operands[role];
@@ -31,11 +33,11 @@ static int64_t pieces(int64_t extent, int side) {
   return extent / side + __builtin_popcountll((uint64_t)(extent % side));
 }
 
-static double block_cost(RegisterBlock block, int64_t rows, int64_t columns) {
+static double block_cost(const Intrinsic *intrinsic, RegisterBlock block, int64_t rows, int64_t columns) {
   double row_pieces = (double)pieces(rows, block.rows);
   double column_pieces = (double)pieces(columns, block.columns);
   double issue = (double)(rows * columns);
-  double waiting = row_pieces * column_pieces * BUSY_ACCUMULATORS;
+  double waiting = row_pieces * column_pieces * LATENCY / fmax(intrinsic->cycles, shortest_issue);
   return (issue > waiting ? issue : waiting) + cost_of_a * (double)rows * column_pieces +
          cost_of_b * (double)columns * row_pieces;
 }
@@ -47,7 +49,7 @@ static RegisterBlock cheapest_block(const Target *target, const Intrinsic *intri
   for (RegisterBlock block = {1, 1}; block.columns <= int_min(most.columns, columns); block.columns++)
     for (block.rows = 1; block.rows <= int_min(most.rows, rows); block.rows++)
       if (register_block_registers(target, intrinsic, block) <= registers &&
-          block_cost(block, rows, columns) < block_cost(best, rows, columns))
+          block_cost(intrinsic, block, rows, columns) < block_cost(intrinsic, best, rows, columns))
         best = block;
   return best;
 }

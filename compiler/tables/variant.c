@@ -103,7 +103,8 @@ const Node *variant_apply(Context *context, const Node *entry, const Node *varia
     return NULL;
   }
   Substitution substitution = {.context = context, .variant = variant, .weight = *weight};
-  Node merged = {.kind = NODE_MAPPING, .span = variant->span};
+  Node *merged = ARENA_NEW(&context->arena, Node);
+  *merged = (Node){.kind = NODE_MAPPING, .span = variant->span};
   Map overridden = {0};
   for (int i = 0; i < variant->pairs.count; i++) {
     Pair pair = variant->pairs.items[i];
@@ -111,16 +112,16 @@ const Node *variant_apply(Context *context, const Node *entry, const Node *varia
     if (isupper((unsigned char)pair.key->text[0]))
       define_value(&substitution, pair);
     else
-      ARRAY_PUSH(&context->arena, &merged.pairs, pair);
+      ARRAY_PUSH(&context->arena, &merged->pairs, pair);
   }
   for (int i = 0; i < entry->pairs.count; i++) {
     Pair pair = entry->pairs.items[i];
     if (!strcmp(pair.key->text, "variants") || map_find(&overridden, pair.key->text, pair.key->length))
       continue;
-    ARRAY_PUSH(&context->arena, &merged.pairs, pair);
+    ARRAY_PUSH(&context->arena, &merged->pairs, pair);
     substitution_charge(&substitution, pair.key->weight + pair.value->weight);
   }
-  const Node *result = substitute(&substitution, &merged, 0);
+  const Node *result = substitute(&substitution, merged, 0);
   *weight = substitution.weight;
   return substitution.failed ? NULL : result;
 }
