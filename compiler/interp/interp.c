@@ -156,6 +156,7 @@ static Flow op_run(Machine *machine, const Op *op) {
 
 static Flow block_run(Machine *machine, const Block *block) {
   FOR_EACH_OP (op, block) {
+    machine->outcome.operations++;
     Flow flow = op_run(machine, op);
     if (!machine_is_running(machine)) return FLOW_STOP;
     if (flow != FLOW_NEXT) return flow;

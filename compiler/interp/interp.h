@@ -14,6 +14,7 @@ typedef struct Outcome {
   tile_status status;
   const char *message; // why, unless the status is TILE_OK
   bool is_fault;       // the IR is at fault: it touched memory that is not its own
+  int64_t operations;  // how many the interpreter ran; a measure of work that no clock disturbs
 } Outcome;
 
 Outcome interp_run(Context *context, const Function *kernel, const Argument *arguments);

@@ -96,11 +96,6 @@ static void **shared_slot(Builder *builder, const Op *draft) {
   return map_slot(&builder->context->arena, &builder->shared, key, length * sizeof key[0]);
 }
 
-// Equal arrays get one address, so that attributes that point to them compare equal.
-static const void *array_intern(Builder *builder, const void *items, size_t bytes) {
-  return name_intern(builder->context, items, bytes);
-}
-
 Op *build_op(Builder *builder, Opcode code, Type type, int count, Op *const *operands, Attribute as) {
   Op draft = {.code = code, .type = type, .operand_count = count, .operands = (Op **)operands, .as = as};
   if (!op_has(&draft, TRAIT_PURE)) {
@@ -112,9 +107,10 @@ Op *build_op(Builder *builder, Opcode code, Type type, int count, Op *const *ope
   Op *folded = op_fold(builder, &draft);
   if (folded) return folded;
   if (code == OP_SHUFFLE)
-    draft.as.lanes = array_intern(builder, as.lanes, (size_t)type_count(type) * sizeof(int));
+    draft.as.lanes = bytes_intern(builder->context, as.lanes, (size_t)type_count(type) * sizeof(int));
   if (code == OP_CONSTANT_TILE)
-    draft.as.elements = array_intern(builder, as.elements, (size_t)type_count(type) * sizeof(uint64_t));
+    draft.as.elements =
+        bytes_intern(builder->context, as.elements, (size_t)type_count(type) * sizeof(uint64_t));
   void **slot = shared_slot(builder, &draft);
   Op *op = *slot;
   if (op && block_contains(op->parent, builder->block)) return op;

@@ -37,7 +37,7 @@ static const Distribution *distribution_of(Context *context, const IntrinsicOper
   for (int i = 0; i < count; i++)
     distribution_append(&fragments, splits[i].axis, splits[i].holder, splits[i].extent);
   Distribution whole = distribution_compose(&fragments, &operand->layout);
-  return (const Distribution *)(const void *)name_intern(context, (const char *)&whole, sizeof whole);
+  return bytes_intern(context, &whole, sizeof whole);
 }
 
 // A product of few rows is better off with the b that an earlier one has packed than with its own best block.

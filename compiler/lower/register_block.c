@@ -13,7 +13,7 @@ enum {
 
 // The cycles that a fragment's load adds, as a share of an instruction's. b comes from further away.
 static const double cost_of_a = 0.1;
-static const double cost_of_b = 0.15;
+static const double cost_of_b = 0.21;
 static const double shortest_issue = 0.5; // cycles
 
 static int fragment_registers(const Target *target, const Intrinsic *intrinsic, Role role) {

@@ -13,7 +13,7 @@ void context_free(Context *context) {
   arena_free(&arena);
 }
 
-const char *name_intern(Context *context, const char *bytes, size_t length) {
+const void *bytes_intern(Context *context, const void *bytes, size_t length) {
   void **slot = map_slot(&context->arena, &context->names, bytes, length);
   if (!*slot) {
     Text text = {.arena = &context->arena};
@@ -21,4 +21,8 @@ const char *name_intern(Context *context, const char *bytes, size_t length) {
     *slot = text.bytes;
   }
   return *slot;
+}
+
+const char *name_intern(Context *context, const char *bytes, size_t length) {
+  return bytes_intern(context, bytes, length);
 }

@@ -19,5 +19,6 @@ typedef struct Context {
 Context *context_new(void);
 void context_free(Context *context);
 
-// Equal names are the same pointer.
+// Equal bytes get one address, so that what points to them can be compared by that. A NUL follows them.
+const void *bytes_intern(Context *context, const void *bytes, size_t length);
 const char *name_intern(Context *context, const char *bytes, size_t length);
