@@ -26,15 +26,6 @@ static void guard_require(Site *site, Guard *guard, Index index, Interval range)
            both(builder, is_at_most(builder, range.lo, position), is_below(builder, position, range.hi)));
 }
 
-// The lanes before `end`. Clamping it first lets the comparison use narrow lanes.
-static Op *lanes_before(Site *site, Op *end) {
-  Builder *builder = site->vectorizer->builder;
-  end = lesser(builder, greater(builder, end, build_i64(builder, 0)), build_i64(builder, site->width));
-  const Element *element =
-      site->width > site->vectorizer->lowering->target->vector_bytes / 4 ? &element_i16 : &element_i32;
-  return is_below(builder, lane_numbers(site, element), build_convert(builder, end, element));
-}
-
 // For a position that comes straight from the statement's loops, and so is small and not negative.
 static void guard_require_own(Site *site, Guard *guard, Index index, Interval range, int64_t extent) {
   Builder *builder = site->vectorizer->builder;

@@ -17,6 +17,15 @@ Op *lane_numbers(Site *site, const Element *element) {
                   ATTRIBUTE(elements, numbers));
 }
 
+// Clamping `end` first lets the comparison use narrow lanes.
+Op *lanes_before(Site *site, Op *end) {
+  Builder *builder = site->vectorizer->builder;
+  end = lesser(builder, greater(builder, end, build_i64(builder, 0)), build_i64(builder, site->width));
+  const Element *element =
+      site->width > site->vectorizer->lowering->target->vector_bytes / 4 ? &element_i16 : &element_i32;
+  return is_below(builder, lane_numbers(site, element), build_convert(builder, end, element));
+}
+
 Op *site_widen(Site *site, Op *value) {
   return build_broadcast(site->vectorizer->builder, value, type_vector(value->type.element, site->width));
 }

@@ -107,11 +107,9 @@ static Op *pack_evaluate(Pack *pack, Op *row, Op *column, Checks checks) {
   site->checks = checks;
   Op *value = site_widen(site, site_evaluate(site, pack->tile, position));
   if (checks != CHECKS_KEPT || !site->overhangs) return value;
-  Op *is_inside = build_bool(builder, true);
-  for (int axis = 0; axis < 2; axis++)
-    is_inside = both(builder, is_inside,
-                     is_below(builder, index_value(site, position[axis]),
-                              build_i64(builder, pack->tile->type.extents[axis])));
+  const int64_t *extents = pack->tile->type.extents;
+  Op *is_inside = lanes_before(site, difference(builder, build_i64(builder, extents[pack->along]), column));
+  is_inside = both(builder, is_inside, is_below(builder, row, build_i64(builder, extents[pack->across])));
   return build_select(builder, is_inside, value, build_constant(builder, value->type, 0));
 }
 

@@ -38,6 +38,7 @@ Index index_scaled(Site *site, Index index, Op *factor);
 Index index_of_value(Op *value);
 Op *index_value(Site *site, Index index); // an i64 scalar or vector
 Op *lane_numbers(Site *site, const Element *element);
+Op *lanes_before(Site *site, Op *end); // a mask
 Op *site_widen(Site *site, Op *value); // to a vector of the site's width
 
 // access.c
