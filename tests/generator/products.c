@@ -127,7 +127,7 @@ static Factors factors_declare(Writer *writer, const Element *sum, const char *c
     const char *rows = pick_percent(writer, 15) ? size_pick(writer) : extents[axes[i][0]];
     const Name *input = input_new(writer, elements[i], data_for(sum),
                                   pair_text(writer, rows, extents[axes[i][1]], is_swapped));
-    factors.texts[i] = FORMAT("%s[%s]", input->name,
+    factors.texts[i] = FORMAT("%s%s[%s]", input->name, pick_percent(writer, 15) ? "[1:, -1:N]" : "",
                               pair_text(writer, subscripts[axes[i][0]], subscripts[axes[i][1]], is_swapped));
   }
   return factors;

@@ -95,10 +95,15 @@ static bool var_write(Writer *writer) {
 
 static bool atomic_write(Writer *writer) {
   Type type = shape_pick(writer, number_pick(writer));
-  if (element_is_float(type.element) && element_bytes(type.element) < 4) return false;
-  const char *region = region_pick(writer, type, USE_ATOMIC).text;
-  line_write(writer, "atomic_add(%s, %s);", region,
-             summand_write(writer, shape_pick_broadcast(writer, type)));
+  Place place = region_pick(writer, type, USE_ATOMIC);
+  // Sums of 16-bit floats soon round, so their terms are all alike, and the order cannot matter.
+  bool is_short = element_is_float(type.element) && element_bytes(type.element) < 4;
+  const char *value = is_short ? "1" : summand_write(writer, shape_pick_broadcast(writer, type));
+  // Positions that the statement itself changes must be read first.
+  if (type.rank && place.base->text && element_is_integer(type.element) && pick_percent(writer, 25))
+    place.text =
+        FORMAT("%s[%s]", region_pick(writer, type_vector(type.element, 9), USE_ATOMIC).text, place.text);
+  line_write(writer, "atomic_add(%s, %s);", place.text, value);
   return true;
 }
 
