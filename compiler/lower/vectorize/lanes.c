@@ -54,7 +54,7 @@ static void lanes_transpose(Builder *builder, Op **vectors, int count, int granu
 void lanes_interleave(Builder *builder, Op **vectors, int count, int granule) {
   Arena *arena = &builder->context->arena;
   int width = (int)vectors[0]->type.extents[0];
-  if (width == granule) return;
+  if (width == granule || count == 1) return;
   if (width == count * granule) {
     lanes_transpose(builder, vectors, count, granule);
     return;

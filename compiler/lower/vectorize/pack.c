@@ -66,7 +66,7 @@ typedef struct Pack {
   const Op *tile;
   const Distribution *distribution;
   int along, across; // the vector axis, and the other
-  int rows;          // of a block, each `site.width` long
+  int rows, vectors; // of a block, and in each of its rows
   int lanes;         // of a hardware vector
 } Pack;
 
@@ -91,8 +91,9 @@ static Pack pack_plan(Vectorizer *vectorizer, const Op *tile, const Distribution
          offset_in_block(&pack, pack.rows, 0) < pack.lanes)
     pack.rows++;
   pack.rows = block_side(distribution, pack.across, pack.rows);
-  pack.site.width =
-      block_side(distribution, along, (int64_t)pack.lanes * (pack.rows == 1 ? VECTORS_IN_A_COPIED_ROW : 1));
+  pack.site.width = block_side(distribution, along, pack.lanes);
+  int longer = block_side(distribution, along, (int64_t)pack.lanes * VECTORS_IN_A_COPIED_ROW);
+  pack.vectors = pack.rows == 1 && longer % pack.site.width == 0 ? longer / pack.site.width : 1;
   for (int axis = 0; axis < 2; axis++)
     pack.site.overhangs |= distribution_extent(distribution, axis) > tile->type.extents[axis];
   return pack;
@@ -113,30 +114,45 @@ static Op *pack_evaluate(Pack *pack, Op *row, Op *column, Checks checks) {
   return build_select(builder, is_inside, value, build_constant(builder, value->type, 0));
 }
 
-// A block at an edge is evaluated by a loop, so that the checks are in the code only once.
-static void block_evaluate(Pack *pack, Op *is_interior, Op *row, Op *column, Op **rows) {
+static Op *block_vector(Pack *pack, Op *row, Op *column, Op *number, Checks checks) {
   Builder *builder = pack->site.vectorizer->builder;
-  int width = pack->site.width;
+  return pack_evaluate(
+      pack, sum(builder, row, quotient(builder, number, pack->vectors)),
+      sum(builder, column, times(builder, modulo(builder, number, pack->vectors), pack->site.width)), checks);
+}
+
+// At an edge, several rows are evaluated by a loop, so that their checks are in the code only once.
+static Op **block_evaluate(Pack *pack, Op *is_interior, Op *row, Op *column) {
+  Vectorizer *vectorizer = pack->site.vectorizer;
+  Builder *builder = vectorizer->builder;
+  int count = pack->rows * pack->vectors;
+  int64_t width = pack->site.width;
   Type type = type_vector(pack->tile->type.element, width);
-  for (int i = 0; i < pack->rows; i++) rows[i] = build_variable(builder, type);
+  Op **vectors = ARENA_ARRAY(vectorizer->arena, Op *, count);
+  for (int i = 0; i < count; i++) vectors[i] = build_variable(builder, type);
   for (Branch branch = branch_on(builder, is_interior); branch_next(&branch);) {
     if (branch.is_taken || pack->rows == 1) {
-      for (int i = 0; i < pack->rows; i++)
-        build_write(builder, rows[i], NULL,
-                    pack_evaluate(pack, plus(builder, row, i), column,
-                                  branch.is_taken ? CHECKS_PROVED : CHECKS_KEPT));
+      for (int i = 0; i < count; i++)
+        build_write(builder, vectors[i], NULL,
+                    block_vector(pack, row, column, build_i64(builder, i),
+                                 branch.is_taken ? CHECKS_PROVED : CHECKS_KEPT));
       continue;
     }
-    Op *staged = storage_allocate(pack->site.vectorizer, type.element, (int64_t)pack->rows * width);
-    Op *each = build_counted_for(builder, build_i64(builder, 0), build_i64(builder, pack->rows), 1);
+    Op *staged = storage_allocate(vectorizer, type.element, count * width);
+    Op *each = build_counted_for(builder, build_i64(builder, 0), build_i64(builder, count), 1);
     build_write(builder, staged, times(builder, each, width),
-                pack_evaluate(pack, sum(builder, row, each), column, CHECKS_KEPT));
+                block_vector(pack, row, column, each, CHECKS_KEPT));
     builder_leave(builder);
-    for (int i = 0; i < pack->rows; i++)
-      build_write(builder, rows[i], NULL,
-                  build_read(builder, type, staged, build_i64(builder, (int64_t)i * width)));
+    for (int i = 0; i < count; i++)
+      build_write(builder, vectors[i], NULL,
+                  build_read(builder, type, staged, build_i64(builder, i * width)));
   }
-  for (int i = 0; i < pack->rows; i++) rows[i] = build_read(builder, type, rows[i], NULL);
+  for (int i = 0; i < count; i++) vectors[i] = build_read(builder, type, vectors[i], NULL);
+  return vectors;
+}
+
+static int block_length(const Pack *pack) {
+  return pack->vectors * pack->site.width;
 }
 
 typedef struct Move {
@@ -152,7 +168,7 @@ static int move_compare(const void *a, const void *b) {
 
 // Interleaves the rows, where the shape allows, and returns each element's move, in the pack's order.
 static Move *block_arrange(const Pack *pack, Op **rows) {
-  int width = pack->site.width;
+  int width = block_length(pack);
   int granule = 1;
   while (granule < width && offset_in_block(pack, 0, granule) == granule) granule++;
   if (width % granule || !int_is_power_of_two(width / granule) || !int_is_power_of_two(pack->rows))
@@ -172,7 +188,7 @@ static Move *block_arrange(const Pack *pack, Op **rows) {
 static void block_write(const Pack *pack, Op **rows, Op *pointer) {
   Builder *builder = pack->site.vectorizer->builder;
   const Move *moves = block_arrange(pack, rows);
-  int count = pack->rows * pack->site.width;
+  int count = pack->rows * block_length(pack);
   int *picks = ARENA_ARRAY(pack->site.vectorizer->arena, int, pack->lanes);
   for (int first = 0, run = 0; first < count; first += run) {
     for (run = 0;
@@ -201,15 +217,13 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
   for (int i = 0; i < pack.rows; i++)
     pack_evaluate(&pack, plus(builder, row, i), build_i64(builder, 0), CHECKS_PROBED);
 
-  Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], pack.site.width);
+  Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], block_length(&pack));
   Op *is_interior = pack.site.is_interior;
   if (!interval_is_whole(pack.site.interior, distribution_extent(distribution, pack.along)))
     is_interior = both(builder, is_interior,
                        interval_covers(builder, pack.site.interior,
-                                       (Interval){column, plus(builder, column, pack.site.width)}));
-  Op **rows = ARENA_ARRAY(vectorizer->arena, Op *, pack.rows);
-
-  block_evaluate(&pack, is_interior, row, column, rows);
+                                       (Interval){column, plus(builder, column, block_length(&pack))}));
+  Op **rows = block_evaluate(&pack, is_interior, row, column);
   pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
   block_write(&pack, rows,
               build_offset(builder, pointer, pack_offset(builder, distribution, pack.along, column)));
