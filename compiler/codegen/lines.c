@@ -15,9 +15,9 @@ struct Lines {
   LLVMMetadataRef main_file, function;
 };
 
-// The directory is "." so that the object does not depend on where it was built.
+// There is no directory, so that the object does not depend on where it was built.
 static LLVMMetadataRef file_named(const Lines *lines, const char *path) {
-  return LLVMDIBuilderCreateFile(lines->builder, path, strlen(path), ".", 1);
+  return LLVMDIBuilderCreateFile(lines->builder, path, strlen(path), "", 0);
 }
 
 static void add_flag(Machine *machine, const char *name, unsigned value) {
