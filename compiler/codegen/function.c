@@ -178,11 +178,13 @@ static void define_function(Variant *variant, const Function *function) {
   LLVMSetCurrentDebugLocation2(builder, NULL);
 }
 
-static void declare_function(Variant *variant, const Function *function) {
+static void declare_function(Variant *variant, const Function *function, const Function *kernel) {
   enum { FRAME_PARAMETER = 2 }; // attributes count parameters from 1
   Machine *machine = variant->machine;
-  LLVMValueRef self =
-      llvm_add_function(machine, function->name, function_type(machine, function), variant->target);
+  const char *name = function == kernel
+                         ? kernel->name
+                         : string_format(&machine->context->arena, "%s.%s", kernel->name, function->name);
+  LLVMValueRef self = llvm_add_function(machine, name, function_type(machine, function), variant->target);
   *map_slot(&machine->context->arena, &variant->functions, (const void *)&function, sizeof(Function *)) =
       self;
   if (function->kind != FUNCTION_TASK) return;
@@ -209,7 +211,7 @@ LLVMValueRef emit_kernel(Variant *variant, const Function *kernel) {
   for (int i = 0; i < reached.count; i++) {
     if (declared(variant, reached.items[i])) continue;
     if (!link_entries(variant, reached.items[i])) return NULL;
-    declare_function(variant, reached.items[i]);
+    declare_function(variant, reached.items[i], kernel);
     ARRAY_PUSH(arena, &fresh, reached.items[i]);
   }
   for (int i = 0; i < fresh.count; i++) define_function(variant, fresh.items[i]);

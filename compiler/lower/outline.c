@@ -233,7 +233,7 @@ static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
     total = total ? build_saturating(builder, OP_MUL, total, counts[index]) : counts[index];
   }
 
-  const char *name = string_format(arena, "%s.task%d", outliner->kernel->name, outliner->task_count++);
+  const char *name = string_format(arena, "task%d", outliner->task_count++);
   Function *function = function_new(arena, name, FUNCTION_TASK, LEVEL_LOOP);
   function->span = parallel->span;
   Task task = {.rewriter = {builder_at_end(outliner->context, function), outliner->task_values,

@@ -145,7 +145,7 @@ static void call_piece(Rewriter *caller, Op *first, const Op *last) {
   Splitter *splitter = caller->state;
   Builder *builder = &caller->builder;
   Arena *arena = &splitter->context->arena;
-  const char *name = string_format(arena, "%s.piece%d", builder->function->name, splitter->piece_count++);
+  const char *name = string_format(arena, "piece%d", splitter->piece_count++);
   Function *function = function_new(arena, name, FUNCTION_INNER, LEVEL_LOOP);
   function->span = first->span;
   Piece piece = {
