@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interp/interp.h"
+#include "ir/packing.h"
 #include "tables/tables.h"
 
 // What goes into one object: `kernels[t]` holds each kernel in loop IR for `targets.items[t]`.
@@ -25,5 +26,7 @@ bool codegen_emit(Context *context, const Unit *unit, OutputKind kind, Text *out
 // A unit's object, loaded into this process.
 typedef struct Executable Executable;
 Executable *executable_load(Context *context, const Unit *unit);
+// The first takes the arguments that the source declares, and packs anew; the second takes the part's own.
 Outcome executable_run(Executable *executable, int kernel, const Argument *arguments);
+Outcome executable_run_part(Executable *executable, int kernel, Part part, const Argument *arguments);
 void executable_free(Executable *executable);

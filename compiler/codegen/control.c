@@ -155,6 +155,8 @@ static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   case OP_EXTRACT:
     return LLVMBuildExtractElement(emitter->builder, first, emitter_operand(emitter, op, 1), "");
   case OP_ANY: return llvm_apply(machine, "llvm.vector.reduce.or", VALUES(first));
+  case OP_ADDRESS:
+    return LLVMBuildPtrToInt(emitter->builder, first, llvm_integer_type(emitter->machine, 64), "");
   case OP_IS_NULL: return LLVMBuildIsNull(emitter->builder, first, "");
   case OP_INTRINSIC:
   case OP_FRAGMENT_READ:

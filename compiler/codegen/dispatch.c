@@ -120,6 +120,26 @@ LLVMValueRef dispatch_export(const Dispatch *dispatch, const char *name, Span sp
   return function;
 }
 
+void dispatch_return_last(Machine *machine, LLVMValueRef function) {
+  Arena *arena = &machine->context->arena;
+  size_t length = 0;
+  const char *name = string_format(arena, "%s", LLVMGetValueName2(function, &length));
+  LLVMSetValueName2(function, string_format(arena, "%s.status", name), length + strlen(".status"));
+  LLVMSetLinkage(function, LLVMInternalLinkage);
+
+  int count = (int)LLVMCountParams(function);
+  LLVMTypeRef *types = ARENA_ARRAY(arena, LLVMTypeRef, count);
+  LLVMValueRef *arguments = ARENA_ARRAY(arena, LLVMValueRef, count);
+  LLVMGetParamTypes(LLVMGlobalGetValueType(function), types);
+  LLVMTypeRef i64 = llvm_integer_type(machine, 64);
+  LLVMGetParams(begin_exported(machine, name, LLVMFunctionType(i64, types, (unsigned)count - 1, false)),
+                arguments);
+  LLVMValueRef result = arguments[count - 1] = LLVMBuildAlloca(machine->builder, i64, "result");
+  LLVMBuildStore(machine->builder, llvm_i64(machine, 0), result);
+  llvm_call(machine, function, count, arguments);
+  LLVMBuildRet(machine->builder, LLVMBuildLoad2(machine->builder, i64, result, ""));
+}
+
 void dispatch_add_trampoline(Machine *machine, const char *name, LLVMValueRef kernel) {
   LLVMTypeRef pointer = llvm_pointer_type(machine);
   LLVMValueRef array = LLVMGetParam(

@@ -2,6 +2,7 @@
 // tilec. So what `tilec check` runs is the code that users link, dispatch included.
 #include "codegen/machine.h"
 #include "codegen/unit.h"
+#include "interp/parts.h"
 #include "support/diagnostic.h"
 
 #include <llvm-c/LLJIT.h>
@@ -12,7 +13,8 @@ typedef tile_status Trampoline(const Argument *arguments);
 struct Executable {
   Context *context;
   LLVMOrcLLJITRef jit;
-  Trampoline **kernels;
+  FunctionList kernels;
+  Trampoline **parts; // PART_COUNT for each kernel
   bool failed;
 };
 
@@ -45,18 +47,19 @@ static void define_runtime(Executable *executable) {
                                                LLVMOrcAbsoluteSymbols(symbols, COUNT_OF(symbols))));
 }
 
-static void link_object(Executable *executable, const Text *object, int kernel_count) {
+static void link_object(Executable *executable, const Text *object) {
   LLVMOrcLLJITRef jit = executable->jit;
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), take_error, executable);
   define_runtime(executable);
   LLVMMemoryBufferRef buffer =
       LLVMCreateMemoryBufferWithMemoryRangeCopy(object->bytes, object->length, "unit");
   take_error(executable, LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), buffer));
-  for (int k = 0; k < kernel_count && !executable->failed; k++) {
+  for (int k = 0; k < executable->kernels.count * PART_COUNT && !executable->failed; k++) {
+    if (!kernel_part(executable->kernels.items[k / PART_COUNT], (Part)(k % PART_COUNT))) continue;
     LLVMOrcExecutorAddress address = 0;
     take_error(executable,
                LLVMOrcLLJITLookup(jit, &address, unit_trampoline_name(&executable->context->arena, k)));
-    memcpy((void *)&executable->kernels[k], &address, sizeof(Trampoline *));
+    memcpy((void *)&executable->parts[k], &address, sizeof(Trampoline *));
   }
 }
 
@@ -76,19 +79,34 @@ Executable *executable_load(Context *context, const Unit *unit) {
     return NULL;
   Executable *executable = ARENA_NEW(&context->arena, Executable);
   executable->context = context;
-  executable->kernels = ARENA_ARRAY(&context->arena, Trampoline *, unit->kernels[0].count);
+  executable->kernels = unit->kernels[0];
+  executable->parts = ARENA_ARRAY(&context->arena, Trampoline *, executable->kernels.count * PART_COUNT);
   take_error(executable, LLVMOrcCreateLLJIT(&executable->jit, NULL));
-  if (!executable->failed) link_object(executable, &object, unit->kernels[0].count);
+  if (!executable->failed) link_object(executable, &object);
   if (!executable->failed) return executable;
   executable_free(executable);
   return NULL;
 }
 
-Outcome executable_run(Executable *executable, int kernel, const Argument *arguments) {
-  tile_status status = executable->kernels[kernel](arguments);
+Outcome executable_run_part(Executable *executable, int kernel, Part part, const Argument *arguments) {
+  tile_status status = executable->parts[(kernel * PART_COUNT) + (int)part](arguments);
   if (status == TILE_OK) return (Outcome){.status = TILE_OK};
   const char *message = tile_last_error();
   return (Outcome){.status = status, .message = name_intern(executable->context, message, strlen(message))};
+}
+
+typedef struct Callee {
+  Executable *executable;
+  int kernel;
+} Callee;
+
+static Outcome callee_run(void *state, Part part, const Argument *arguments) {
+  const Callee *callee = state;
+  return executable_run_part(callee->executable, callee->kernel, part, arguments);
+}
+
+Outcome executable_run(Executable *executable, int kernel, const Argument *arguments) {
+  return parts_run(executable->kernels.items[kernel], arguments, callee_run, &(Callee){executable, kernel});
 }
 
 void executable_free(Executable *executable) {

@@ -6,6 +6,7 @@
 #include "codegen/dispatch.h"
 #include "codegen/emitter.h"
 #include "codegen/isolate.h"
+#include "ir/packing.h"
 #include "support/diagnostic.h"
 
 #include <string.h>
@@ -18,8 +19,8 @@ typedef struct Job {
   const Target *users_target;  // the first, or null
 } Job;
 
-const char *unit_trampoline_name(Arena *arena, int kernel) {
-  return string_format(arena, "tile.call.%d", kernel);
+const char *unit_trampoline_name(Arena *arena, int number) {
+  return string_format(arena, "tile.call.%d", number);
 }
 
 static bool is_users(Span definition) {
@@ -68,26 +69,37 @@ static void report_failure(Context *context, const Job *job, const char *reason)
   }
 }
 
-static bool build_kernels(Machine *machine, Lines *lines, const Job *job) {
+// Builds one of a kernel's functions for every target, and exports it.
+static bool build_part(const Job *job, const Dispatch *dispatch, Variant *variants, int kernel, Part part) {
+  Machine *machine = dispatch->machine;
   Arena *arena = &machine->context->arena;
   const Unit *unit = job->unit;
-  Variant *variants = ARENA_ARRAY(arena, Variant, unit->targets.count);
+  LLVMValueRef *functions = ARENA_ARRAY(arena, LLVMValueRef, unit->targets.count);
+  for (int t = 0; t < unit->targets.count; t++) {
+    functions[t] = emit_kernel(&variants[t], kernel_part(unit->kernels[t].items[kernel], part));
+    if (!functions[t]) return false;
+  }
+  const Function *function = kernel_part(unit->kernels[0].items[kernel], part);
+  const char *name = string_format(arena, "%s%s", unit->prefix ? unit->prefix : "", function->name);
+  LLVMValueRef exported = dispatch_export(dispatch, name, function->span, functions);
+  if (!exported) return false;
+  if (job->trampolines)
+    dispatch_add_trampoline(machine, unit_trampoline_name(arena, (kernel * PART_COUNT) + (int)part),
+                            exported);
+  if (part == PART_MEASURE) dispatch_return_last(machine, exported);
+  return true;
+}
+
+static bool build_kernels(Machine *machine, Lines *lines, const Job *job) {
+  const Unit *unit = job->unit;
+  Variant *variants = ARENA_ARRAY(&machine->context->arena, Variant, unit->targets.count);
   for (int t = 0; t < unit->targets.count; t++)
     variants[t] = (Variant){.machine = machine, .target = unit->targets.items[t], .lines = lines};
   Dispatch dispatch = dispatch_new(machine, lines, unit->targets);
-  LLVMValueRef *functions = ARENA_ARRAY(arena, LLVMValueRef, unit->targets.count);
-
-  for (int k = 0; k < unit->kernels[0].count; k++) {
-    for (int t = 0; t < unit->targets.count; t++) {
-      functions[t] = emit_kernel(&variants[t], unit->kernels[t].items[k]);
-      if (!functions[t]) return false;
-    }
-    const Function *kernel = unit->kernels[0].items[k];
-    const char *name = string_format(arena, "%s%s", unit->prefix ? unit->prefix : "", kernel->name);
-    LLVMValueRef exported = dispatch_export(&dispatch, name, kernel->span, functions);
-    if (!exported) return false;
-    if (job->trampolines) dispatch_add_trampoline(machine, unit_trampoline_name(arena, k), exported);
-  }
+  for (int k = 0; k < unit->kernels[0].count; k++)
+    for (Part part = 0; part < PART_COUNT; part++)
+      if (kernel_part(unit->kernels[0].items[k], part) && !build_part(job, &dispatch, variants, k, part))
+        return false;
   return true;
 }
 

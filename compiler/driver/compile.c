@@ -6,6 +6,7 @@
 #include "driver/header.h"
 #include "driver/outputs.h"
 #include "driver/shared_library.h"
+#include "ir/packing.h"
 #include "ir/print.h"
 
 #include <string.h>
@@ -83,7 +84,12 @@ static bool request_read(Invocation *invocation, Request *request) {
 static void unit_print(Text *text, const Unit *unit) {
   for (int t = 0; t < unit->targets.count; t++) {
     if (unit->targets.count > 1) text_print(text, "// target %s\n", unit->targets.items[t]->name);
-    for (int i = 0; i < unit->kernels[t].count; i++) function_print(text, unit->kernels[t].items[i]);
+    for (int i = 0; i < unit->kernels[t].count; i++) {
+      for (Part part = 0; part < PART_COUNT; part++) {
+        const Function *function = kernel_part(unit->kernels[t].items[i], part);
+        if (function) function_print(text, function);
+      }
+    }
   }
 }
 

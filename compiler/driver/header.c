@@ -4,6 +4,7 @@
 
 #include "driver/c_names.h"
 #include "driver/files.h"
+#include "ir/packing.h"
 #include "support/diagnostic.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@
 enum { LINE_WIDTH = 100 };
 
 static const char preamble[] = "#include <stdbool.h>\n"
+                               "#include <stddef.h>\n"
                                "#include <stdint.h>\n"
                                "\n"
                                "#ifdef __has_include\n"
@@ -36,19 +38,31 @@ static const char preamble[] = "#include <stdbool.h>\n"
                                "const char *tile_last_error(void);\n"
                                "#endif\n";
 
+static bool name_check(Context *context, const Function *kernel, const char *name, const char *prefix) {
+  const char *owner = c_name_function_owner(name);
+  if (owner)
+    diagnostic_error(context, kernel->span, "the name '%s' is reserved by %s; rename the kernel or use %s",
+                     name, owner, *prefix ? "another --prefix" : "--prefix");
+  else if (c_name_is_in_system_library(name))
+    diagnostic_warning(context, kernel->span,
+                       "this system's C library also has a '%s', which the kernel will replace", name);
+  return !owner;
+}
+
 bool header_check_names(Context *context, const FunctionList *kernels, const char *prefix) {
+  Arena *arena = &context->arena;
+  Map exporters = {0};
   bool ok = true;
   for (int i = 0; i < kernels->count; i++) {
     const Function *kernel = kernels->items[i];
-    const char *name = string_format(&context->arena, "%s%s", prefix, kernel->name);
-    const char *owner = c_name_function_owner(name);
-    if (owner) {
-      diagnostic_error(context, kernel->span, "the name '%s' is reserved by %s; rename the kernel or use %s",
-                       name, owner, *prefix ? "another --prefix" : "--prefix");
-      ok = false;
-    } else if (c_name_is_in_system_library(name)) {
-      diagnostic_warning(context, kernel->span,
-                         "this system's C library also has a '%s', which the kernel will replace", name);
+    for (Part part = kernel_first_part(kernel); part < PART_COUNT; part++) {
+      const char *name = string_format(arena, "%s%s", prefix, kernel_interface(arena, kernel, part).name);
+      void **exporter = map_slot(arena, &exporters, name, strlen(name));
+      if (*exporter)
+        diagnostic_error(context, kernel->span, "both '%s' and '%s' need the C name '%s'; rename one",
+                         ((const Function *)*exporter)->name, kernel->name, name);
+      ok &= !*exporter && name_check(context, kernel, name, prefix);
+      *exporter = (void *)kernel;
     }
   }
   return ok;
@@ -71,12 +85,12 @@ static const char *c_type(Arena *arena, const Element *element) {
 }
 
 // A reserved name gets the first of `new_`, `new_1`, ... that no other parameter has.
-static const char **parameter_names(Arena *arena, const Function *kernel) {
-  int count = kernel->body->arguments.count;
+static const char **parameter_names(Arena *arena, const Interface *interface) {
+  int count = interface->count;
   const char **names = ARENA_ARRAY(arena, const char *, count);
   Map taken = {0};
   for (int i = 0; i < count; i++) {
-    names[i] = kernel->parameters[i].name;
+    names[i] = interface->parameters[i].name;
     *map_slot(arena, &taken, names[i], strlen(names[i])) = (void *)names;
   }
   for (int i = 0; i < count; i++) {
@@ -91,17 +105,21 @@ static const char **parameter_names(Arena *arena, const Function *kernel) {
   return names;
 }
 
-static void prototype_print(Text *text, const Function *kernel, const char *prefix) {
+static void prototype_print(Text *text, const Function *kernel, Part part, const char *prefix) {
   Arena *arena = text->arena;
-  int count = kernel->body->arguments.count;
-  const char **names = parameter_names(arena, kernel);
+  Interface interface = kernel_interface(arena, kernel, part);
+  bool is_measure = part == PART_MEASURE; // in C, it returns its last parameter
+  int count = interface.count - is_measure;
+  const char **names = parameter_names(arena, &interface);
   size_t line_start = text->length;
-  text_print(text, "tile_status %s%s(%s", prefix, kernel->name, count ? "" : "void");
+  text_print(text, "%s %s%s(%s", is_measure ? "size_t" : "tile_status", prefix, interface.name,
+             count ? "" : "void");
   for (int i = 0; i < count; i++) {
-    const Parameter *parameter = &kernel->parameters[i];
-    const char *declaration = string_format(
-        arena, "%s%s %s%s", parameter->access == ACCESS_READ ? "const " : "",
-        c_type(arena, parameter->element), parameter->access == ACCESS_VALUE ? "" : "*", names[i]);
+    const Parameter *parameter = &interface.parameters[i];
+    const char *declaration =
+        string_format(arena, "%s%s %s%s", parameter->access == ACCESS_READ ? "const " : "",
+                      parameter->is_block ? "void" : c_type(arena, parameter->element),
+                      parameter->access == ACCESS_VALUE ? "" : "*", names[i]);
     bool wraps = i && text->length - line_start + strlen(declaration) + strlen(", );") > LINE_WIDTH;
     if (wraps) line_start = text->length + strlen(",\n");
     text_print(text, "%s%s", wraps ? ",\n    " : i ? ", " : "", declaration);
@@ -115,8 +133,12 @@ static void kernel_print(Text *text, const Function *kernel, const char *prefix)
     text_print(text, "\n *   ");
     comment_print_text(text, kernel->parameters[i].declaration);
   }
+  if (kernel_has_packed_buffers(kernel))
+    text_print(text, "\n * In place of its packed buffers it takes one block, which %s_pack fills.",
+               kernel->name);
   text_print(text, "\n */\n");
-  prototype_print(text, kernel, prefix);
+  for (Part part = kernel_first_part(kernel); part < PART_COUNT; part++)
+    prototype_print(text, kernel, part, prefix);
 }
 
 void header_print(Text *text, const FunctionList *kernels, const char *prefix, const char *source_path) {

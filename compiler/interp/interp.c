@@ -1,6 +1,7 @@
 // Control: blocks, loops and calls. Iterations of `parallel`, and tasks, run one after another.
 #include "interp/machine.h"
 
+#include "interp/parts.h"
 #include "ir/intrinsic.h"
 
 #include <stdlib.h>
@@ -188,11 +189,22 @@ static Outcome machine_finish(Machine *machine) {
   return machine->outcome;
 }
 
-Outcome interp_run(Context *context, const Function *kernel, const Argument *arguments) {
-  Machine machine = {.context = context};
-  machine_start(&machine, kernel, arguments);
-  block_run(&machine, kernel->body);
+typedef struct Callee {
+  Context *context;
+  const Function *kernel;
+} Callee;
+
+static Outcome callee_run(void *state, Part part, const Argument *arguments) {
+  const Callee *callee = state;
+  const Function *function = kernel_part(callee->kernel, part);
+  Machine machine = {.context = callee->context};
+  machine_start(&machine, function, arguments);
+  block_run(&machine, function->body);
   return machine_finish(&machine);
+}
+
+Outcome interp_run(Context *context, const Function *kernel, const Argument *arguments) {
+  return parts_run(kernel, arguments, callee_run, &(Callee){context, kernel});
 }
 
 static BufferShape buffer_shape(const Machine *machine, const Op *buffer) {

@@ -17,6 +17,7 @@ typedef struct Outcome {
   int64_t operations;  // how many the interpreter ran; a measure of work that no clock disturbs
 } Outcome;
 
+// At every level the arguments are those that the source declares, packed buffers too.
 Outcome interp_run(Context *context, const Function *kernel, const Argument *arguments);
 
 typedef struct BufferShape {

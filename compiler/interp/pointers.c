@@ -75,6 +75,25 @@ static void fragment_run(Machine *machine, const Op *op) {
   }
 }
 
+// An OP_PACKED or an OP_PACK.
+static void packed_run(Machine *machine, const Op *op) {
+  bool writes = op->code == OP_PACK;
+  const Op *tile = writes ? op->operands[1] : op;
+  const Element *element = tile->type.element;
+  Value *value = machine_value(machine, tile);
+  for (int64_t i = 0; i < value->count; i++) {
+    int64_t position[] = {i / tile->type.extents[1], i % tile->type.extents[1]};
+    Pointer pointer = pointer_advance(machine_operand(machine, op, 0)->pointer, element,
+                                      distribution_packed_offset(op->as.distribution, position));
+    unsigned char *address = pointer_address(machine, op, pointer, element, writes);
+    if (!address) return;
+    if (writes)
+      memory_write(address, element, value->elements[i]);
+    else
+      value->elements[i] = memory_read(address, element);
+  }
+}
+
 static void allocate_run(Machine *machine, const Op *op, Value *result) {
   if (!storage_reserve(machine, &result->storage, op->name ? op->name : "an allocation",
                        machine_integer(machine, op, 0), element_bytes(op->type.element)))
@@ -101,6 +120,9 @@ void interp_pointer_op(Machine *machine, const Op *op) {
   case OP_ALLOCATE: allocate_run(machine, op, result); break;
   case OP_ENTER: enter_run(machine, op, result); break;
   case OP_IS_NULL: result->elements[0] = !machine->wants_shapes_only && !pointer.storage->bytes; break;
+  case OP_ADDRESS: result->elements[0] = (uintptr_t)pointer.storage->bytes + pointer.offset; break;
+  case OP_PACKED:
+  case OP_PACK: packed_run(machine, op); break;
   case OP_BITCAST: result->pointer = pointer; break;
   case OP_SELECT:
     result->pointer = machine_operand(machine, op, machine_integer(machine, op, 0) ? 1 : 2)->pointer;

@@ -14,6 +14,7 @@ typedef struct Block Block;
 typedef struct Function Function;
 typedef struct Distribution Distribution;
 typedef struct Intrinsic Intrinsic;
+typedef struct Packing Packing;
 
 typedef enum { LEVEL_TILE, LEVEL_DISTRIBUTED, LEVEL_LOOP } Level;
 
@@ -66,6 +67,8 @@ typedef enum {
   OP_REDUCE,     // `reduction` along an axis, which keeps extent 1, or over ALL_AXES to a scalar
   OP_CUMSUM,     // along `reduction.axis`
   OP_DISTRIBUTE, // the same tile, held as `distribution` says, which may cover more; the rest is zero
+  OP_PACKED,     // (pointer, bytes to the next iteration's): a tile that lies there as `distribution` says
+  OP_PACK,       // (pointer, tile): puts it there so, with zeros for the rest
 
   // Regions. Extents, strides and positions are i64 scalars.
   OP_BUFFER,     // (pointer, extents..., strides...): a parameter's memory
@@ -85,6 +88,7 @@ typedef enum {
   OP_BREAK,    // leaves the nearest OP_FOR
   OP_REQUIRE,  // (bool): if false, the call ends with `failure`
   OP_IS_NULL,  // (pointer)
+  OP_ADDRESS,  // (pointer): as an i64
   OP_RETURN,   // (value): ends a routine
 
   // Loop IR. Offsets count elements and wrap; an address is only touched where its mask is true.
@@ -237,6 +241,9 @@ typedef struct Parameter {
   Access access; // ACCESS_VALUE for a scalar
   const Element *element;
   bool is_size;
+  bool is_packed;
+  bool shapes_block;       // the extents or strides of a packed buffer mention it
+  bool is_block;           // it stands for the packed buffers
   const char *declaration; // "out C: f32[M, N]", with settings filled in
   Span span;
 } Parameter;
@@ -254,6 +261,7 @@ struct Function {
   Level level;
   Span span;
   const Parameter *parameters;
+  const Packing *packing; // of a kernel that takes a block
   Block *body;
   int op_count;
 };

@@ -140,6 +140,8 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_REDUCE:
   case OP_CUMSUM: reduction_print(text, op); break;
   case OP_DISTRIBUTE:
+  case OP_PACKED:
+  case OP_PACK:
   case OP_LOAD:
     if (op->as.distribution) text_print(text, " %s", distribution_name(printer->arena, op->as.distribution));
     break;

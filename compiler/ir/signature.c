@@ -406,6 +406,26 @@ static bool fits_launch(const Op *op) {
          is_scalar_of(operand_type(op, 1), &element_i64) && passes_to(op, FUNCTION_TASK, 2, 3);
 }
 
+// Packed buffers.
+
+static bool is_packed_at(const Op *op, Type tile) {
+  const Distribution *distribution = op->as.distribution;
+  return type_is_tile(tile) && type_equal(operand_type(op, 0), type_pointer(tile.element)) && distribution &&
+         distribution->rank == tile.rank;
+}
+
+static bool fits_packed(const Op *op) {
+  return is_packed_at(op, op->type) && operands_are_indices(op, 1);
+}
+
+static bool fits_pack(const Op *op) {
+  return is_packed_at(op, operand_type(op, 1)) && gives_nothing(op);
+}
+
+static bool fits_address(const Op *op) {
+  return operand_type(op, 0).kind == TYPE_POINTER && is_scalar_of(op->type, &element_i64);
+}
+
 enum { MANY = INT32_MAX };
 
 typedef struct Signature {
@@ -468,6 +488,9 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_REDUCE] = {1, 1, fits_reduce, "takes numbers, and gives a scalar or makes one of their extents 1"},
     [OP_CUMSUM] = {1, 1, fits_cumsum, "keeps the type of a tile of numbers and runs along one of its axes"},
     [OP_DISTRIBUTE] = {1, 1, fits_distribute, "keeps a tile's type and has a distribution that covers it"},
+    [OP_PACKED] = {2, 2, fits_packed,
+                   "takes a pointer to its tile's element and an i64, and has a distribution"},
+    [OP_PACK] = {2, 2, fits_pack, "takes a pointer and a tile of its element, and has a distribution"},
     [OP_BUFFER] = {1, MANY, fits_buffer, "takes a pointer, then its region's extents and strides as i64"},
     [OP_SCRATCH] = {0, MANY, fits_scratch, "takes its region's extents as i64"},
     [OP_LOCAL] = {0, 0, fits_local, "gives a region of fixed extents"},
@@ -485,6 +508,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_BREAK] = {0, 0, gives_nothing, "has no result"},
     [OP_REQUIRE] = {1, 1, fits_condition, "takes a bool and has a message"},
     [OP_IS_NULL] = {1, 1, fits_is_null, "takes a pointer and gives a bool"},
+    [OP_ADDRESS] = {1, 1, fits_address, "takes a pointer and gives an i64"},
     [OP_RETURN] = {1, 1, fits_return, "takes a value and has no result"},
     [OP_ALLOCATE] = {1, 1, fits_allocate,
                      "takes an i64, a constant unless it is zeroed, and gives a pointer"},

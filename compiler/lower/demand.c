@@ -101,7 +101,8 @@ static void demand_seed(Analysis *analysis, Op *op) {
     for (int axis = 0; axis < written->type.rank; axis++)
       inside[axis] = (AxisDemand){.count = 1, .limits = {{written, axis}}};
     demand_add(analysis, op->operands[1], inside);
-  } else if (op->code == OP_VIEW || (op->type.kind == TYPE_VALUE && op->type.rank == 0)) {
+  } else if (op->code == OP_VIEW || op->code == OP_PACK ||
+             (op->type.kind == TYPE_VALUE && op->type.rank == 0)) {
     for (int i = 0; i < op->operand_count; i++)
       if (type_is_tile(op->operands[i]->type) || op->operands[i]->code == OP_LOCAL)
         demand_whole(analysis, op->operands[i]);

@@ -1,6 +1,7 @@
 // The whole way from tile IR to loop IR. One table drives running, verifying and dumping.
 #include "lower/passes.h"
 
+#include "ir/packing.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "support/diagnostic.h"
@@ -12,10 +13,15 @@ static const struct {
   Level level;
   Pass *run;
 } passes[] = {
-    {"raise", LEVEL_TILE, pass_raise},          {"simplify", LEVEL_TILE, pass_simplify},
-    {"select", LEVEL_DISTRIBUTED, pass_select}, {"distribute", LEVEL_DISTRIBUTED, pass_distribute},
-    {"fuse", LEVEL_DISTRIBUTED, pass_fuse},     {"vectorize", LEVEL_LOOP, pass_vectorize},
-    {"legalize", LEVEL_LOOP, pass_legalize},    {"outline", LEVEL_LOOP, pass_outline},
+    {"raise", LEVEL_TILE, pass_raise},
+    {"simplify", LEVEL_TILE, pass_simplify},
+    {"select", LEVEL_DISTRIBUTED, pass_select},
+    {"distribute", LEVEL_DISTRIBUTED, pass_distribute},
+    {"prepack", LEVEL_DISTRIBUTED, pass_prepack},
+    {"fuse", LEVEL_DISTRIBUTED, pass_fuse},
+    {"vectorize", LEVEL_LOOP, pass_vectorize},
+    {"legalize", LEVEL_LOOP, pass_legalize},
+    {"outline", LEVEL_LOOP, pass_outline},
 };
 
 bool lower_has_pass(const char *name) {
@@ -29,8 +35,29 @@ static bool is_dumped(const Lowering *lowering, const char *pass) {
          (strcmp(lowering->dump_after, pass) == 0 || strcmp(lowering->dump_after, "all") == 0);
 }
 
-const Function *lower_kernel(Lowering *lowering, const Function *kernel, Level level) {
-  for (int i = 0; i < COUNT_OF(passes) && passes[i].level <= level; i++) {
+static const Function *lower_from(Lowering *lowering, const Function *kernel, int first, Level level);
+
+// The functions that measure and fill a block go on from where they were split off, without comment.
+static const Function *lower_parts(Lowering *lowering, const Function *kernel, int first, Level level) {
+  Arena *arena = &lowering->context->arena;
+  Packing *packing = arena_copy(arena, kernel->packing, sizeof *packing);
+  Function alone = *kernel;
+  alone.packing = NULL;
+  kernel = lower_from(lowering, arena_copy(arena, &alone, sizeof alone), first, level);
+  Lowering quiet = *lowering;
+  quiet.explanation = NULL;
+  for (Part part = 0; kernel && part < PART_KERNEL; part++) {
+    packing->functions[part] = lower_from(&quiet, packing->functions[part], first, level);
+    if (!packing->functions[part]) return NULL;
+  }
+  if (!kernel) return NULL;
+  Function *whole = arena_copy(arena, kernel, sizeof *kernel);
+  whole->packing = packing;
+  return whole;
+}
+
+static const Function *lower_from(Lowering *lowering, const Function *kernel, int first, Level level) {
+  for (int i = first; i < COUNT_OF(passes) && passes[i].level <= level; i++) {
     kernel = passes[i].run(lowering, kernel);
     if (!kernel) return NULL;
     if (is_dumped(lowering, passes[i].name)) {
@@ -42,6 +69,11 @@ const Function *lower_kernel(Lowering *lowering, const Function *kernel, Level l
       diagnostic_error(lowering->context, kernel->span, "internal error after %s: %s", passes[i].name, fault);
       return NULL;
     }
+    if (kernel->packing) return lower_parts(lowering, kernel, i + 1, level);
   }
   return kernel;
+}
+
+const Function *lower_kernel(Lowering *lowering, const Function *kernel, Level level) {
+  return lower_from(lowering, kernel, 0, level);
 }

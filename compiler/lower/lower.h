@@ -7,6 +7,7 @@ typedef struct Lowering {
   Context *context;
   Tables *tables;
   const Target *target;
+  const char *prefix;     // of the exported names; may be null
   bool verify;            // after every pass
   const char *dump_after; // the name of a pass, or "all"
   Text *dump;

@@ -5,6 +5,7 @@
 // The kernel's frame holds what frame.c laid out, and then the zeroed storage, whose sizes are known
 // only at run time.
 #include "ir/rewrite.h"
+#include "lower/counting.h"
 #include "lower/frame.h"
 #include "lower/passes.h"
 #include "lower/split.h"
@@ -45,12 +46,6 @@ static const Op *find_entry(const Outliner *outliner) {
       if (is_in_frame(outliner, op->operands[i])) return op;
   }
   return NULL;
-}
-
-// Sizes and counts saturate. No memory holds that many bytes and no call finishes that many iterations.
-static Op *build_saturating(Builder *builder, Opcode code, Op *a, Op *b) {
-  Op *overflows = build_binary(builder, code == OP_ADD ? OP_ADD_OVERFLOWS : OP_MUL_OVERFLOWS, a, b);
-  return build_select(builder, overflows, build_i64(builder, INT64_MAX), build_binary(builder, code, a, b));
 }
 
 static Op *build_address(Builder *builder, Op *frame, Op *offset, Type type) {
@@ -122,20 +117,6 @@ static Range parallel_range(const Rewriter *rewriter, const Op *parallel, int in
   return (Range){rewrite_operand(rewriter, parallel, 3 * index),
                  rewrite_operand(rewriter, parallel, (3 * index) + 1),
                  rewrite_operand(rewriter, parallel, (3 * index) + 2)};
-}
-
-// The distance between the ends may not fit in an i64, but it does in a u64.
-static Op *range_count(Builder *builder, Range range) {
-  Op *zero = build_i64(builder, 0);
-  Op *one = build_i64(builder, 1);
-  Op *gap = build_binary(builder, OP_SUB, build_binary(builder, OP_SUB, range.end, range.start), one);
-  Op *steps = build_binary(builder, OP_DIV, build_convert(builder, gap, &element_u64),
-                           build_convert(builder, range.step, &element_u64));
-  steps = build_binary(builder, OP_MIN, steps, build_integer(builder, steps->type, INT64_MAX - 1));
-  Op *runs = build_binary(builder, OP_AND, build_binary(builder, OP_LT, range.start, range.end),
-                          build_binary(builder, OP_LT, zero, range.step));
-  return build_select(builder, runs,
-                      build_binary(builder, OP_ADD, build_convert(builder, steps, &element_i64), one), zero);
 }
 
 // A task while it is being built.
@@ -229,7 +210,8 @@ static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
   Op **counts = ARENA_ARRAY(arena, Op *, ranges);
   Op *total = NULL;
   for (int index = 0; index < ranges; index++) {
-    counts[index] = range_count(builder, parallel_range(rewriter, parallel, index));
+    Range range = parallel_range(rewriter, parallel, index);
+    counts[index] = build_trip_count(builder, range.start, range.end, range.step);
     total = total ? build_saturating(builder, OP_MUL, total, counts[index]) : counts[index];
   }
 

@@ -14,6 +14,7 @@ Pass pass_simplify; // shares and hoists loads, and drops stores that a product 
 // whole OP_LOCAL of the entry's element that neither of them reads.
 Pass pass_select;
 Pass pass_distribute; // chooses register blocks, and says how each operand is held
+Pass pass_prepack;    // moves what follows from packed buffers alone into a function that fills a block
 Pass pass_fuse;       // puts in memory the tiles that cannot be computed where they are used
 
 // Loop IR.

@@ -7,9 +7,15 @@ typedef struct Memory {
   uintptr_t identity, rank;
 } Memory;
 
+// No argument overlaps a part of a packed block, and nor does another part.
+static bool is_in_block(const Op *pointer) {
+  return (pointer->code == OP_BITCAST ? pointer->operands[0] : pointer)->code == OP_OFFSET;
+}
+
 static Memory memory_of(Op *region) {
   const Op *root = region_root(region);
-  if (root->code == OP_BUFFER) return (Memory){(uintptr_t)root->type.element, (uintptr_t)root->type.rank};
+  if (root->code == OP_BUFFER && !is_in_block(root->operands[0]))
+    return (Memory){(uintptr_t)root->type.element, (uintptr_t)root->type.rank};
   return (Memory){(uintptr_t)root, 0};
 }
 

@@ -10,6 +10,7 @@ typedef struct Layout {
   Type type;
   unsigned run_time_axes;
   bool is_dense;
+  Parameter *mentions; // the kernel's parameters, if the buffer is packed
   Op *extents[MAX_RANK], *strides[MAX_RANK];
 } Layout;
 
@@ -43,7 +44,7 @@ static bool check_measures(Checker *checker, ExprList extents, ExprList strides,
                                        strides.count
                                            ? "has an extent or a stride that is negative or overflows"
                                            : "has an extent that is negative or overflows"),
-                       checker->bindings.count, build_bool(&checker->builder, false)};
+                       checker->bindings.count, build_bool(&checker->builder, false), layout->mentions};
   checker->unit.extent_check = &check;
   bool is_sound = true;
   for (int i = 0; i < extents.count + strides.count; i++) {
@@ -151,9 +152,10 @@ static void print_measures(Checker *checker, Text *text, ExprList list, Op *cons
 static const char *buffer_declaration(Checker *checker, const ParameterSyntax *syntax, const Layout *layout) {
   Text text = {.arena = checker->arena};
   text_print(&text, "%s%s: %s[",
-             syntax->mode == MODE_OUT     ? "out "
-             : syntax->mode == MODE_INOUT ? "inout "
-                                          : "",
+             syntax->mode == MODE_OUT      ? "out "
+             : syntax->mode == MODE_INOUT  ? "inout "
+             : syntax->mode == MODE_PACKED ? "packed "
+                                           : "",
              syntax->name.text, layout->type.element->name);
   print_measures(checker, &text, syntax->type.extents, layout->extents);
   text_print(&text, "]");
@@ -165,13 +167,13 @@ static const char *buffer_declaration(Checker *checker, const ParameterSyntax *s
   return text_string(&text);
 }
 
-static void check_buffer(Checker *checker, const ParameterSyntax *syntax, Parameter *parameter, Op *pointer) {
+static void check_buffer(Checker *checker, const ParameterSyntax *syntax, Parameter *parameters,
+                         Op *pointer) {
+  Parameter *parameter = &parameters[pointer->as.index];
   Builder *builder = &checker->builder;
-  if (syntax->mode == MODE_PACKED)
-    checker_error(checker, syntax->span,
-                  "'packed' buffers are not supported yet; without the word, '%s' means the same",
-                  syntax->name.text);
-  Layout layout = {.name = &syntax->name, .type.element = parameter->element};
+  Layout layout = {.name = &syntax->name,
+                   .type.element = parameter->element,
+                   .mentions = parameter->is_packed ? parameters : NULL};
   if (!check_layout(checker, &syntax->type, syntax->strides, &layout)) {
     scope_bind(checker, &syntax->name, checker_poison(checker));
     return;
@@ -208,6 +210,7 @@ static Parameter declare_parameter(Checker *checker, const ParameterSyntax *synt
     parameter.access = syntax->mode == MODE_OUT     ? ACCESS_OUT
                        : syntax->mode == MODE_INOUT ? ACCESS_INOUT
                                                     : ACCESS_READ;
+    parameter.is_packed = syntax->mode == MODE_PACKED;
     return parameter;
   }
   if (syntax->mode != MODE_PLAIN || syntax->strides.count) {
@@ -234,7 +237,7 @@ void check_parameters(Checker *checker, const Decl *kernel) {
   for (int i = 0; i < count; i++) parameters[i] = declare_parameter(checker, &syntax[i]);
   for (int i = 0; i < count && checker_spend(checker, syntax[i].span, 1); i++)
     if (parameters[i].access != ACCESS_VALUE)
-      check_buffer(checker, &syntax[i], &parameters[i], function->body->arguments.items[i]);
+      check_buffer(checker, &syntax[i], parameters, function->body->arguments.items[i]);
   checker->unit.prologue_end = function->body->last;
 }
 

@@ -58,6 +58,7 @@ typedef struct ExtentCheck {
   const char *failure; // the message of the call's error
   int first_binding;   // those before it were made outside
   Op *is_bad;          // gathers what went wrong since the last check was built
+  Parameter *mentions; // if not null, the parameters that are mentioned get `shapes_block` here
 } ExtentCheck;
 
 // All that belongs to the function being built.

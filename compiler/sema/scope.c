@@ -155,6 +155,9 @@ Value check_name(Checker *checker, const Expr *expr) {
                                  "extents and strides can use only constants and the kernel's integer "
                                  "parameters, and '%s' is neither",
                                  expr->text);
+    const Op *op = binding->value.kind == VALUE_TYPED ? binding->value.op : NULL;
+    if (extent && extent->mentions && op && op->code == OP_ARGUMENT && !op->parent->owner)
+      extent->mentions[op->as.index].shapes_block = true;
     return binding->value;
   }
   Definition *definition =

@@ -76,7 +76,9 @@ static void buffer_declare(Writer *writer, const Name *buffer, const Axes *axes,
     text_print(&writer->scratch, "  scratch %s];\n", type.bytes);
     return;
   }
-  const char *access = !buffer->is_writable ? "" : buffer->is_readable ? "inout " : "out ";
+  const char *access = !buffer->is_writable  ? (pick_percent(writer, 35) ? "packed " : "")
+                       : buffer->is_readable ? "inout "
+                                             : "out ";
   parameter_declare(writer,
                     FORMAT("%s%s]%s", access, type.bytes, strides_pick(writer, axes, !buffer->is_writable)),
                     (Input){.data = buffer->is_readable ? buffer->data : DATA_NONE});

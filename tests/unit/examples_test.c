@@ -408,6 +408,22 @@ static void check_top_k(Engine *engine) {
   }
 }
 
+static void check_linear(Engine *engine) {
+  static const int sizes[][3] = {{0, 3, 5}, {2, 0, 5}, {3, 5, 0}, {1, 1, 1}, {7, 131, 257}, {145, 17, 31}};
+  for (int trial = 0; trial < COUNT_OF(sizes); trial++) {
+    int m = sizes[trial][0], n = sizes[trial][1], k = sizes[trial][2];
+    Call call = call_with_sizes(trial, 3, sizes[trial]);
+    const float *x = call_add_random(&call, m * k, 1), *w = call_add_random(&call, n * k, 0.25F);
+    const float *bias = call_add_random(&call, n, 1), *y = call_add_output(&call, m * n);
+    engine_run(engine, "linear_gelu", &call);
+    for (int i = 0; i < m * n; i++) {
+      double sum = bias[i % n] + dot(k, &x[i / n * k], 1, &w[i % n * k], 1);
+      expect_near("linear_gelu", i, y[i], 0.5 * sum * (1 + erf(sum / sqrt(2))), 1e-5);
+    }
+    call_free(&call);
+  }
+}
+
 static const struct {
   const char *path;
   void (*check)(Engine *engine);
@@ -417,6 +433,7 @@ static const struct {
     {"dsl-examples/conv2d.tile", check_conv2d},
     {"dsl-examples/grouped_gemm.tile", check_grouped_gemm},
     {"dsl-examples/layer_norm.tile", check_layer_norm},
+    {"dsl-examples/linear.tile", check_linear},
     {"dsl-examples/rms_norm.tile", check_rms_norm},
     {"dsl-examples/rope.tile", check_rope},
     {"dsl-examples/sgemm.tile", check_sgemm},

@@ -2,6 +2,7 @@
 // down, and element-wise operations apply on the way back, so no tile ever exists in between.
 #include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/packed.h"
 #include "lower/vectorize/prefetch.h"
 
 void site_begin_probe(Site *site, int64_t extent) {
@@ -117,6 +118,7 @@ static Op *evaluate_op(Site *site, const Op *tile, const Index *position) {
     return build_constant(vectorizer->builder, type_scalar(tile->type.element), tile->as.bits);
   case OP_IOTA: return evaluate_iota(site, position[0]);
   case OP_LOAD: return evaluate_load(site, tile, position);
+  case OP_PACKED: return packed_gather(site, tile, position);
   case OP_INSIDE: {
     Op *mask = region_place(site, tile->operands[0], position).mask;
     return mask ? mask : build_bool(vectorizer->builder, true);

@@ -4,8 +4,7 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
 #include "lower/vectorize/lanes.h"
-
-#include "lower/vectorize/site.h"
+#include "lower/vectorize/packed.h"
 
 #include <stdlib.h>
 
@@ -233,6 +232,10 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
 
 void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
   Storage *storage = &vectorizer->storage[distribute->id];
+  if (distribute_is_in_order(distribute)) {
+    storage->pointer = packed_decode(vectorizer, distribute);
+    return;
+  }
   storage->pointer = pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
   Box box = box_demanded(vectorizer, distribute);
   Box support = tile_support(vectorizer, distribute);

@@ -2,6 +2,7 @@
 
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/packed.h"
 
 enum { MAX_LOOPS = 3, MAX_RECOMPUTED = 400, NEAR_BYTES = 32 << 10 };
 
@@ -81,8 +82,23 @@ static Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
                   region->type.extents[1 - along], region->type.extents[along] * bytes};
 }
 
-Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile) {
+// A block is read from front to back, so the next slot is at a fixed distance.
+static Stream stream_of_next_slot(Vectorizer *vectorizer, const Op *packed, int64_t row_bytes) {
   Builder *builder = vectorizer->builder;
+  if (op_equals(packed->operands[1], 0)) return (Stream){0};
+  const Distribution *distribution = packed->as.distribution;
+  int64_t rows = int_ceil_div(distribution_extent(distribution, 0) * distribution_extent(distribution, 1) *
+                                  element_bytes(packed->type.element),
+                              row_bytes);
+  Op *slot = as_bytes(builder, vectorize_scalar(vectorizer, packed->operands[0]));
+  return (Stream){build_offset(builder, slot, vectorize_scalar(vectorizer, packed->operands[1])),
+                  build_i64(builder, row_bytes), build_i64(builder, rows), rows, row_bytes};
+}
+
+Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_bytes) {
+  Builder *builder = vectorizer->builder;
+  const Op *packed = packed_source(tile);
+  if (packed) return stream_of_next_slot(vectorizer, packed, warp_bytes);
   Advance advance = advance_new(builder);
   Stream stream = stream_of_tile(vectorizer, tile);
   Op *first = stream.first && advance.count ? value_next(builder, stream.first, &advance) : stream.first;

@@ -13,8 +13,9 @@ typedef struct Stream {
 } Stream;
 
 // The rows of a buffer that `tile` will load when the loops around the builder next reach it; empty if
-// it has none, or they will be the same.
-Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile);
+// it has none, or they will be the same. Contiguous memory is cut into rows of `warp_bytes`, which is
+// what one warp can prefetch.
+Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_bytes);
 
 // The address of a row, or `spare` past the last one: to prefetch from an unmapped page is slow.
 Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare);

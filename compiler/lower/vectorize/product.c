@@ -76,10 +76,14 @@ static Op *side_piece_position(Builder *builder, const Side *side, int size) {
   return sum(builder, side->position, times(builder, side_piece_start(builder, side, size), side->unit));
 }
 
+static int64_t warp_steps(const Warp *warp) {
+  return distribution_extent(warp->b, 0) / (warp->k_pack * warp->intrinsic->k);
+}
+
 // Deals a stream's rows among `calls` warps, of which the current one is number `call`.
 static void warp_prefetch(Builder *builder, Warp *warp, WarpArguments *arguments, const Stream *stream,
                           int64_t calls, Op *call) {
-  int64_t steps = distribution_extent(warp->b, 0) / (warp->k_pack * warp->intrinsic->k);
+  int64_t steps = warp_steps(warp);
   int64_t share = int_min(int_ceil_div(stream->most_rows, calls), ROWS_IN_A_CALL);
   for (int64_t i = 0; i < share; i++) {
     arguments->streams[warp->stream_count] =
@@ -152,9 +156,10 @@ static void grid_emit(Grid *grid) {
                               grid->rows.range, grid->depth);
     if (!grid->a_rows.gathered) op_is_integer(grid->a_rows.stride, &grid->warp.a_stride);
   }
+  int64_t warp_bytes = warp_steps(&grid->warp) * CACHE_LINE_BYTES;
   if (grid->warp.a || op_equals(grid->a_rows.in_place, 0))
-    grid->next_a = stream_of_next_tile(vectorizer, operands[ROLE_A]);
-  grid->next_b = stream_of_next_tile(vectorizer, operands[ROLE_B]);
+    grid->next_a = stream_of_next_tile(vectorizer, operands[ROLE_A], warp_bytes);
+  grid->next_b = stream_of_next_tile(vectorizer, operands[ROLE_B], warp_bytes);
 
   side_loop(builder, &grid->rows);
   for (int height = grid->rows.full; height; height = piece_after(height))

@@ -5,6 +5,7 @@
 #include "lower/timeline.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/handover.h"
+#include "lower/vectorize/packed.h"
 #include "lower/vectorize/site.h"
 
 Op *vectorize_scalar(Vectorizer *vectorizer, const Op *old) {
@@ -39,6 +40,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
     return NULL;
   case OP_ATOMIC_ADD: vectorize_atomic_add(vectorizer, written, op->operands[1]); return NULL;
   case OP_DISTRIBUTE: vectorize_distribute(vectorizer, op); return NULL;
+  case OP_PACK: vectorize_pack_statement(vectorizer, op); return NULL;
   case OP_GEMM: vectorize_product(vectorizer, op); return NULL;
   default: break;
   }
