@@ -17,9 +17,9 @@ enum { CHAIN_ROUNDOFFS = 64 }; // room for several math functions in a row
 static double relative_tolerance(const Call *call) {
   double arithmetic = 0, storage = 0;
   FOR_EACH_NESTED_OP (op, call->kernel->body) {
-    const Element *element = op->code == OP_GEMM ? op->operands[2]->type.element : op->type.element;
-    bool rounds = op->code == OP_GEMM || op->code == OP_REDUCE || op->code == OP_CUMSUM ||
-                  op_has(op, TRAIT_ELEMENTWISE);
+    const Element *element = op_is_product(op) ? op->operands[2]->type.element : op->type.element;
+    bool rounds =
+        op_is_product(op) || op->code == OP_REDUCE || op->code == OP_CUMSUM || op_has(op, TRAIT_ELEMENTWISE);
     if (!rounds || !element_is_float(element)) continue;
     if (element->bits > 16) arithmetic = fmax(arithmetic, ldexp(1, -element->precision));
     if (element->bits == 16 && op->code == OP_CONVERT) storage = fmax(storage, ldexp(2, -element->precision));

@@ -229,6 +229,14 @@ static uint64_t element_draw(Sampler *sampler, const Element *element, bool is_s
   return random_next(&sampler->state);
 }
 
+// Any other code has no one right result.
+static uint64_t legal_codes_draw(Sampler *sampler) {
+  static const uint8_t legal[] = {0x4, 0x8, 0xC, 0x9, 0xD, 0xE};
+  uint64_t codes = 0;
+  for (int i = 0; i < 16; i++) codes = codes << 4 | legal[random_below(sampler, COUNT_OF(legal))];
+  return codes;
+}
+
 void sampler_fill(Sampler *sampler, int parameter, void *data) {
   const Call *call = sampler->call;
   const Parameter *declared = &call->kernel->parameters[parameter];
@@ -237,6 +245,9 @@ void sampler_fill(Sampler *sampler, int parameter, void *data) {
     return;
   }
   bool is_small = random_below(sampler, 4) == 0; // for ties, which full-range values seldom have
+  bool holds_codes = element_is_integer(declared->element) && (call->usages[parameter].uses & USE_CODES);
   for (int64_t i = 0; i < call->shapes[parameter].span; i++)
-    element_store(declared->element, data, i, element_draw(sampler, declared->element, is_small));
+    element_store(declared->element, data, i,
+                  holds_codes ? legal_codes_draw(sampler)
+                              : element_draw(sampler, declared->element, is_small));
 }

@@ -45,6 +45,10 @@ static void flow_step(Flow *flow, const Op *op) {
     flow_add_operands(flow, op, 1, count, (Usage){.uses = USE_POSITION | (own.uses & USE_DESTINATION)});
     break;
   case OP_GEMM: flow_add(flow, op->operands[2], (Usage){.uses = USE_DESTINATION}); break;
+  case OP_GEMM_SP:
+    flow_add(flow, op->operands[ROLE_C], (Usage){.uses = USE_DESTINATION});
+    flow_add(flow, op->operands[OPERAND_CODES], (Usage){.uses = USE_CODES});
+    break;
   case OP_STORE:
     if (op->operands[0]->code == OP_VIEW) flow_add(flow, op->operands[0], (Usage){.uses = USE_DESTINATION});
     flow_add(flow, op->operands[1], flow->usages[region_root(op->operands[0])->id]);

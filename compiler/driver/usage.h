@@ -8,7 +8,8 @@ typedef enum {
   USE_STRIDE = 2,       // a buffer's stride,
   USE_BOUND = 4,        // a loop's range,
   USE_POSITION = 8,     // a subscript,
-  USE_DESTINATION = 16, // or the choice of where a store goes
+  USE_DESTINATION = 16, // the choice of where a store goes,
+  USE_CODES = 32,       // or the metadata of a 2:4 product
 } Use;
 
 typedef struct Usage {

@@ -124,7 +124,7 @@ static void require_run(Machine *machine, const Op *op) {
 }
 
 static bool op_is_about_regions(const Op *op) {
-  return op->type.kind == TYPE_REGION || op->code == OP_GEMM ||
+  return op->type.kind == TYPE_REGION || op_is_product(op) ||
          (op->operand_count && op->operands[0]->type.kind == TYPE_REGION);
 }
 

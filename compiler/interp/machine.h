@@ -74,5 +74,5 @@ void interp_tile_op(Machine *machine, const Op *op);    // tiles.c
 void interp_region_op(Machine *machine, const Op *op);  // regions.c
 void interp_pointer_op(Machine *machine, const Op *op); // pointers.c
 
-// product.c: c[m, n] += a[m, k] b[k, n] for an OP_GEMM, on `c`'s elements.
+// product.c: c[m, n] += a[m, k] b[k, n] for either product, on `c`'s elements.
 void interp_product(Machine *machine, const Op *op, uint64_t *c);

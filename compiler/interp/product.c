@@ -42,6 +42,22 @@ static void row_add(const Element *element, Number *sums, Number factor, const N
     for (int64_t n = 0; n < count; n++) sums[n].integer += factor.integer * row[n].integer;
 }
 
+// The bits of A[m, k]. In a sparse product they are those of the value whose position is k, or zero.
+static uint64_t left_element(const Machine *machine, const Op *op, int64_t m, int64_t k) {
+  const uint64_t *row =
+      machine_operand(machine, op, ROLE_A)->elements + m * op->operands[ROLE_A]->type.extents[1];
+  if (op->code == OP_GEMM) return row[k];
+  Type type = op->operands[OPERAND_CODES]->type;
+  int64_t group = k / 4;
+  int bits = type.element->bits;
+  uint64_t code =
+      machine_operand(machine, op, OPERAND_CODES)->elements[m * type.extents[1] + 4 * group / bits] >>
+          4 * group % bits &
+      15;
+  if ((code & 3) == (uint64_t)k % 4) return row[2 * group];
+  return code >> 2 == (uint64_t)k % 4 ? row[2 * group + 1] : 0;
+}
+
 // Adds column k of A times row k of B to every row of the sums. `row` is room for that row of B.
 static void outer_product_add(const Machine *machine, const Op *op, int64_t k, Number *row, Number *sums) {
   const Type *a = &op->operands[0]->type;
@@ -56,8 +72,7 @@ static void outer_product_add(const Machine *machine, const Op *op, int64_t k, N
     is_finite = is_finite && number_is_finite(element, row[n]);
   }
   for (int64_t m = 0; m < a->extents[0]; m++) {
-    Number factor =
-        number_of(element, a->element, machine_operand(machine, op, 0)->elements[m * a->extents[1] + k]);
+    Number factor = number_of(element, a->element, left_element(machine, op, m, k));
     if (is_finite && number_is_zero(element, factor)) continue;
     row_add(element, sums + m * columns, factor, row, number_is_finite(element, factor) ? used : columns);
   }
@@ -72,7 +87,7 @@ void interp_product(Machine *machine, const Op *op, uint64_t *c) {
     return;
   }
   for (int64_t i = 0; i < count; i++) sums[i] = number_of(type.element, type.element, c[i]);
-  for (int64_t k = 0; k < op->operands[0]->type.extents[1]; k++)
+  for (int64_t k = 0; k < op->operands[ROLE_B]->type.extents[0]; k++)
     outer_product_add(machine, op, k, sums + count, sums);
   for (int64_t i = 0; i < count; i++) c[i] = number_bits(type.element, sums[i]);
   free(sums);

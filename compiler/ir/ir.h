@@ -80,6 +80,7 @@ typedef enum {
   OP_STORE,      // (region, value of the same shape and element)
   OP_ATOMIC_ADD, // the same
   OP_GEMM,       // (a[M, K], b[K, N], region c[M, N], bool clear); elements convert to c's, then multiply
+  OP_GEMM_SP, // (a[M, K / 2], b, c, clear, integers[M, K / bits, rounded up]): the same, with 2:4 codes for a
 
   // Control.
   OP_IF,       // (bool), with two blocks
@@ -161,6 +162,10 @@ typedef enum { POLICY_SQUARE, POLICY_FULL_ROW, POLICY_FULL_COL, POLICY_COUNT } P
 extern const char *const policy_names[POLICY_COUNT];
 
 typedef enum { ROLE_A, ROLE_B, ROLE_C, ROLE_COUNT } Role;
+
+// An OP_GEMM_SP keeps two values of each group along K. A group's code is their two positions, low bits
+// first.
+enum { OPERAND_CODES = 4, GROUP_DEPTH = 4, GROUP_KEPT = 2, POSITION_BITS = 2 };
 
 // How a product is computed: what the user asked for, and then what the passes chose.
 typedef struct Product {
@@ -286,6 +291,10 @@ bool op_is_integer(const Op *op,
                    int64_t *value);          // a constant of an integer type or bool; `value` may be null
 bool op_equals(const Op *op, int64_t value); // such a constant, with this value
 bool block_contains(const Block *outer, const Block *inner); // a block contains itself
+
+static inline bool op_is_product(const Op *op) {
+  return op->code == OP_GEMM || op->code == OP_GEMM_SP;
+}
 
 Subscript view_subscript(const Op *view, int parent_axis);
 Op *region_root(Op *region); // the OP_BUFFER, OP_SCRATCH or OP_LOCAL that it was cut from

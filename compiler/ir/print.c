@@ -145,7 +145,8 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_LOAD:
     if (op->as.distribution) text_print(text, " %s", distribution_name(printer->arena, op->as.distribution));
     break;
-  case OP_GEMM: product_print(text, op->as.product); break;
+  case OP_GEMM:
+  case OP_GEMM_SP: product_print(text, op->as.product); break;
   case OP_FOR: text_print(text, "%s", op->as.cannot_wrap ? " cannot_wrap" : ""); break;
   case OP_IF: text_print(text, "%s", op->as.is_rare ? " rarely" : ""); break;
   case OP_REQUIRE:

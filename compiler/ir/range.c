@@ -182,7 +182,7 @@ static Range range_of_op(const Sweep *sweep, const Op *op) {
 }
 
 static const Op *root_written_by(const Op *op) {
-  if (op->code == OP_GEMM) return region_root(op->operands[2]);
+  if (op_is_product(op)) return region_root(op->operands[2]);
   return op->code == OP_STORE || op->code == OP_ATOMIC_ADD ? region_root(op->operands[0]) : NULL;
 }
 

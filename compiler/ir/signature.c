@@ -263,10 +263,19 @@ static bool fits_gemm(const Op *op) {
   Type a = operand_type(op, 0);
   Type b = operand_type(op, 1);
   Type c = operand_type(op, 2);
+  if (op->code == OP_GEMM_SP) a.extents[1] *= GROUP_DEPTH / GROUP_KEPT;
   return gives_nothing(op) && op->as.product && a.kind == TYPE_VALUE && b.kind == TYPE_VALUE &&
          is_fixed_region(c) && a.rank == 2 && b.rank == 2 && c.rank == 2 && a.extents[0] == c.extents[0] &&
          a.extents[1] == b.extents[0] && b.extents[1] == c.extents[1] && is_arithmetic(c.element) &&
          is_scalar_of(operand_type(op, 3), &element_bool);
+}
+
+static bool fits_gemm_sp(const Op *op) {
+  Type codes = operand_type(op, OPERAND_CODES);
+  int64_t depth = operand_type(op, ROLE_B).extents[0];
+  return fits_gemm(op) && depth % GROUP_DEPTH == 0 && codes.kind == TYPE_VALUE && codes.rank == 2 &&
+         element_is_integer(codes.element) && codes.extents[0] == operand_type(op, ROLE_A).extents[0] &&
+         codes.extents[1] == (depth + codes.element->bits - 1) / codes.element->bits;
 }
 
 // Control.
@@ -502,6 +511,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_ATOMIC_ADD] = {2, 2, fits_store, store},
     [OP_GEMM] = {4, 4, fits_gemm,
                  "takes tiles [M, K] and [K, N], a region [M, N] and a bool, and has a plan"},
+    [OP_GEMM_SP] = {5, 5, fits_gemm_sp, "takes what a gemm does with half of a, and a code for each group"},
     [OP_IF] = {1, 1, fits_condition, "takes a bool"},
     [OP_FOR] = {3, 3, fits_loop, ranges},
     [OP_PARALLEL] = {3, MANY, fits_loop, ranges},

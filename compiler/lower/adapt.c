@@ -7,8 +7,7 @@
 // modulo the accumulator's width, so sums may wrap. B is shifted in the same way, with a single column.
 #include "lower/adapt.h"
 
-// The new value of `value`, without the conversions that change nothing.
-static Op *build_source(Rewriter *rewriter, const Op *value, const Range *ranges) {
+Op *adapt_source(Rewriter *rewriter, const Op *value, const Range *ranges) {
   Builder *builder = &rewriter->builder;
   ARRAY(const Op *) moves = {0};
   for (; op_keeps_values(value, ranges); value = value->operands[0])
@@ -31,7 +30,7 @@ static Op *build_factor(Rewriter *rewriter, const Op *gemm, const Range *ranges,
   Builder *builder = &rewriter->builder;
   Role source = match->is_swapped ? ROLE_B - role : role;
   Problem problem = problem_of_gemm(gemm, ranges);
-  Op *value = build_source(rewriter, gemm->operands[source], ranges);
+  Op *value = adapt_source(rewriter, gemm->operands[source], ranges);
   if (!problem.factors[source].is_exact) value = build_convert(builder, value, problem.accumulator);
   return build_oriented(builder, value, match->intrinsic->operands[role].element, match);
 }

@@ -4,5 +4,8 @@
 #include "ir/rewrite.h"
 #include "lower/match.h"
 
+// The new value of `value`, without the conversions that change nothing.
+Op *adapt_source(Rewriter *rewriter, const Op *value, const Range *ranges);
+
 // Builds what replaces `gemm`. Each new OP_GEMM has the entry's elements, and a whole local for its c.
 void adapt_gemm(Rewriter *rewriter, const Op *gemm, const Range *ranges, const Match *match);

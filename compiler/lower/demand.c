@@ -70,9 +70,11 @@ static void pass_to_writers(Analysis *analysis, const Op *local, const AxisDeman
   const OpList *writers = &analysis->writers[local->id];
   for (int i = 0; i < writers->count; i++) {
     Op *const *operands = writers->items[i]->operands;
-    if (writers->items[i]->code == OP_GEMM) {
+    if (op_is_product(writers->items[i])) {
       demand_add(analysis, operands[ROLE_A], (AxisDemand[MAX_RANK]){axes[0], whole});
       demand_add(analysis, operands[ROLE_B], (AxisDemand[MAX_RANK]){whole, axes[1]});
+      if (writers->items[i]->code == OP_GEMM_SP)
+        demand_add(analysis, operands[OPERAND_CODES], (AxisDemand[MAX_RANK]){axes[0], whole});
     } else {
       demand_add(analysis, operands[1], axes);
     }
@@ -82,7 +84,7 @@ static void pass_to_writers(Analysis *analysis, const Op *local, const AxisDeman
 static void pass_to_operands(Analysis *analysis, const Op *op, const AxisDemand *axes) {
   AxisDemand passed[MAX_RANK] = {whole, whole, whole, whole, whole, whole};
   bool is_scan = op->code == OP_REDUCE || op->code == OP_CUMSUM;
-  for (int axis = 0; op->operand_count && op->code != OP_REPACK && axis < op->type.rank; axis++) {
+  for (int axis = 0; op->operand_count && axis < op->type.rank; axis++) {
     int source = is_scan && axis == op->as.reduction.axis ? AXIS_MIXED : op_same_axis(op, axis);
     if (source >= 0) passed[source] = axes[axis];
   }

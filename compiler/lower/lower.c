@@ -15,6 +15,7 @@ static const struct {
 } passes[] = {
     {"raise", LEVEL_TILE, pass_raise},
     {"simplify", LEVEL_TILE, pass_simplify},
+    {"route", LEVEL_DISTRIBUTED, pass_route},
     {"select", LEVEL_DISTRIBUTED, pass_select},
     {"distribute", LEVEL_DISTRIBUTED, pass_distribute},
     {"prepack", LEVEL_DISTRIBUTED, pass_prepack},

@@ -27,8 +27,8 @@ static Multiplicand multiplicand_of(const Op *value, const Element *accumulator,
 }
 
 Problem problem_of_gemm(const Op *gemm, const Range *ranges) {
-  Type a = gemm->operands[ROLE_A]->type, c = gemm->operands[ROLE_C]->type;
-  Problem problem = {.m = c.extents[0], .n = c.extents[1], .k = a.extents[1], .accumulator = c.element};
+  Type b = gemm->operands[ROLE_B]->type, c = gemm->operands[ROLE_C]->type;
+  Problem problem = {.m = c.extents[0], .n = c.extents[1], .k = b.extents[0], .accumulator = c.element};
   for (int role = ROLE_A; role <= ROLE_B; role++)
     problem.factors[role] = multiplicand_of(gemm->operands[role], c.element, ranges);
   return problem;

@@ -10,6 +10,7 @@ Pass pass_raise;    // loop nests that are products become OP_GEMM
 Pass pass_simplify; // shares and hoists loads, and drops stores that a product makes needless
 
 // Distributed IR.
+Pass pass_route; // gives each sparse product its plans, some of which are dense products
 // Gives each product its intrinsic, and makes it fit: a and b get the entry's elements, and c is a
 // whole OP_LOCAL of the entry's element that neither of them reads.
 Pass pass_select;

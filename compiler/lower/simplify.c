@@ -40,7 +40,7 @@ static void find_clears(Arena *arena, Simplifier *simplifier, const Function *fu
   int last_break = -1;
   FOR_EACH_NESTED_OP (op, function->body) {
     if (op->code == OP_BREAK) last_break = simplifier->timeline.moment[op->id];
-    Op *store = op->code == OP_GEMM ? zeroed[op->operands[ROLE_C]->id] : NULL;
+    Op *store = op_is_product(op) ? zeroed[op->operands[ROLE_C]->id] : NULL;
     if (store && can_take_over(simplifier, op, store, last_break)) {
       simplifier->cleared_by[store->id] = op;
       simplifier->cleared_by[op->id] = store;
@@ -64,10 +64,9 @@ static Op *simplify_gemm(Rewriter *rewriter, Op *gemm, Op *store) {
     Op *is_first = build_binary(builder, OP_EQ, builder->block->arguments.items[0], loop->operands[0]);
     clear = build_binary(builder, OP_OR, is_first, rewrite_operand(rewriter, gemm, 3));
   }
-  return build_op(builder, OP_GEMM, gemm->type,
-                  OPERANDS(rewrite_operand(rewriter, gemm, ROLE_A), rewrite_operand(rewriter, gemm, ROLE_B),
-                           rewrite_operand(rewriter, gemm, ROLE_C), clear),
-                  gemm->as);
+  Op *product = rewrite_copy(rewriter, gemm);
+  product->operands[3] = clear;
+  return product;
 }
 
 static bool is_still_good(const Timeline *timeline, const Op *earlier, const Op *load) {
@@ -122,7 +121,7 @@ static Op *simplify_argmax(Rewriter *rewriter, const Op *argmax) {
 static Op *simplify_op(Rewriter *rewriter, Op *op) {
   const Simplifier *simplifier = rewriter->state;
   Op *partner = simplifier->cleared_by[op->id];
-  if (partner) return op->code == OP_GEMM ? simplify_gemm(rewriter, op, partner) : NULL;
+  if (partner) return op_is_product(op) ? simplify_gemm(rewriter, op, partner) : NULL;
   if (op->code == OP_LOAD) return simplify_load(rewriter, op);
   if (op->code == OP_REDUCE && op->as.reduction.kind == REDUCE_ARGMAX) return simplify_argmax(rewriter, op);
   return rewrite_copy(rewriter, op);

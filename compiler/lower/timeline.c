@@ -27,7 +27,7 @@ bool regions_may_overlap(Op *a, Op *b) {
 
 Op *op_written_region(const Op *op) {
   if (op->code == OP_STORE || op->code == OP_ATOMIC_ADD) return op->operands[0];
-  return op->code == OP_GEMM ? op->operands[ROLE_C] : NULL;
+  return op_is_product(op) ? op->operands[ROLE_C] : NULL;
 }
 
 static int timeline_number(Arena *arena, Timeline *timeline, const Block *block, int now) {

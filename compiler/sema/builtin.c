@@ -86,10 +86,6 @@ static Value builtin_select(Checker *checker, const Call *call) {
   return result;
 }
 
-static Value builtin_unsupported(Checker *checker, const Call *call) {
-  return checker_error(checker, call->span, "'%s' is not supported yet", call->builtin->op.name);
-}
-
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define ON_ONE_FLOAT(name, code, math) {{name, code, ON_FLOATS, math}, builtin_elementwise, 1, 1, NAMES("x")}
 
@@ -128,6 +124,6 @@ const Builtin builtins[] = {
     {{.name = "store_tile", .code = OP_STORE}, builtin_write, 2, 2, NAMES("region", "value")},
     {{.name = "atomic_add", .code = OP_ATOMIC_ADD}, builtin_write, 2, 2, NAMES("region", "value")},
     {{.name = "gemm"}, builtin_gemm, ROLE_COUNT, ROLE_COUNT, gemm_parameters},
-    {{.name = "gemm_sp"}, builtin_unsupported, 0, 0, NULL},
+    {{.name = "gemm_sp"}, builtin_gemm_sp, ROLE_COUNT + 1, ROLE_COUNT + 1, gemm_sp_parameters},
 };
 const int builtin_count = COUNT_OF(builtins);

@@ -225,7 +225,8 @@ Value builtin_bitcast(Checker *checker, const Call *call);
 Value builtin_load_tile(Checker *checker, const Call *call);
 Value builtin_write(Checker *checker, const Call *call);
 Value builtin_gemm(Checker *checker, const Call *call);
-extern const char *const gemm_parameters[];
+Value builtin_gemm_sp(Checker *checker, const Call *call);
+extern const char *const gemm_parameters[], *const gemm_sp_parameters[];
 
 // statement.c and control.c.
 Value check_statements(Checker *checker, StmtList body); // gives what a last `return` does

@@ -1,5 +1,7 @@
-// `gemm`: its operands' shapes and types, its options, and what can be seen of its rule on overlap.
+// `gemm` and `gemm_sp`: their operands' shapes and types, their options, and what can be seen of their rule
+// on overlap.
 #include "sema/checker.h"
+#include "support/integers.h"
 
 #include <inttypes.h>
 
@@ -14,22 +16,22 @@ enum {
 };
 enum { MAX_K_PACK = 8 };
 
-const char *const gemm_parameters[] = {"A",           "B",           "C",      "transpose_A",
-                                       "transpose_B", "clear_accum", "policy", "k_pack",
-                                       "wg_wait",     "intrinsic",   NULL};
+#define OPTIONS "transpose_A", "transpose_B", "clear_accum", "policy", "k_pack", "wg_wait", "intrinsic", NULL
+const char *const gemm_parameters[] = {"A", "B", "C", OPTIONS};
+const char *const gemm_sp_parameters[] = {"A_sparse", "E", "B", "C", OPTIONS};
 
-static bool check_rank(Checker *checker, Value value, Role role) {
+static bool check_rank(Checker *checker, const Call *call, Value value, const char *name) {
   if (value_is_poison(value)) return false;
   if (value_shape(value).rank == 2) return true;
-  checker_error(checker, value.span, "operand %s of 'gemm' must have rank 2, but is %s",
-                gemm_parameters[role], value_description(checker, value));
+  checker_error(checker, value.span, "operand %s of '%s' must have rank 2, but is %s", name,
+                call->builtin->op.name, value_description(checker, value));
   return false;
 }
 
 // A or B as the product uses it, or null after an error.
 static Op *check_factor(Checker *checker, const Call *call, Role role, Value given) {
   Value tile = value_settle(checker, value_as_operand(checker, given));
-  bool is_sound = check_rank(checker, tile, role);
+  bool is_sound = check_rank(checker, call, tile, gemm_parameters[role]);
   int option = role == ROLE_A ? OPTION_TRANSPOSE_A : OPTION_TRANSPOSE_B;
   const Expr *expr = call->arguments[option];
   if (!expr) return is_sound ? tile.op : NULL;
@@ -72,9 +74,41 @@ static const Product *check_product(Checker *checker, const Call *call) {
   return product;
 }
 
-static void check_shapes(Checker *checker, Span span, Type a, Type b, Type c) {
+static void check_codes(Checker *checker, Value codes, Type a, Type b) {
   Arena *arena = checker->arena;
-  if (a.extents[1] != b.extents[0])
+  Type type = codes.op->type;
+  if (!element_is_integer(type.element)) {
+    checker_error(checker, codes.span, "operand E of 'gemm_sp' must hold integers, not %s",
+                  type.element->name);
+    return;
+  }
+  int64_t extents[] = {a.extents[0], int_ceil_div(b.extents[0], type.element->bits)};
+  Type wanted = type_shaped(TYPE_VALUE, type.element, 2, extents);
+  if (!type_equal(type, wanted))
+    checker_error(checker, codes.span,
+                  "operand E of 'gemm_sp' is %s, but the codes of %" PRId64 " rows with K = %" PRId64
+                  " take %s",
+                  type_name(arena, type), a.extents[0], b.extents[0], type_name(arena, wanted));
+}
+
+static void check_sparse_shapes(Checker *checker, Span span, Type a, Value codes, Type b) {
+  Arena *arena = checker->arena;
+  if (2 * a.extents[1] != b.extents[0])
+    checker_error(checker, span,
+                  "the operands of 'gemm_sp' disagree on K: B's must be twice A_sparse's, but as multiplied, "
+                  "A_sparse is %s and B is %s",
+                  type_name(arena, a), type_name(arena, b));
+  else if (b.extents[0] % GROUP_DEPTH)
+    checker_error(checker, span, "'gemm_sp' works on groups of four along K, but K is %" PRId64,
+                  b.extents[0]);
+  else
+    check_codes(checker, codes, a, b);
+}
+
+static void check_shapes(Checker *checker, Span span, Type a, const Value *codes, Type b, Type c) {
+  Arena *arena = checker->arena;
+  if (codes) check_sparse_shapes(checker, span, a, *codes, b);
+  if (!codes && a.extents[1] != b.extents[0])
     checker_error(checker, span, "the operands of 'gemm' disagree on K: as multiplied, A is %s and B is %s",
                   type_name(arena, a), type_name(arena, b));
   else if (c.extents[0] != a.extents[0] || c.extents[1] != b.extents[1])
@@ -82,20 +116,22 @@ static void check_shapes(Checker *checker, Span span, Type a, Type b, Type c) {
                   type_name(arena, a), type_name(arena, b), a.extents[0], b.extents[1], type_name(arena, c));
 }
 
-static bool check_accumulator(Checker *checker, Value c) {
-  if (!check_rank(checker, c, ROLE_C)) return false;
+static bool check_accumulator(Checker *checker, const Call *call, Value c) {
+  if (!check_rank(checker, call, c, "C")) return false;
   const Element *element = value_shape(c).element;
   if (element == &element_f32 || element == &element_f64 || element == &element_i32 ||
       element == &element_i64)
     return true;
-  checker_error(checker, c.span, "operand C of 'gemm' must be f32, f64, i32 or i64, not %s", element->name);
+  checker_error(checker, c.span, "operand C of '%s' must be f32, f64, i32 or i64, not %s",
+                call->builtin->op.name, element->name);
   return false;
 }
 
-static void check_factor_element(Checker *checker, Span span, const Element *own, const Element *sum) {
+static void check_factor_element(Checker *checker, const Call *call, Span span, const Element *own,
+                                 const Element *sum) {
   if (own == &element_bool || (element_is_float(own) && !element_is_float(sum)))
-    checker_error(checker, span, "'gemm' cannot multiply %s elements into %s; convert them with T(x)",
-                  own->name, sum->name);
+    checker_error(checker, span, "'%s' cannot multiply %s elements into %s; convert them with T(x)",
+                  call->builtin->op.name, own->name, sum->name);
 }
 
 static bool subscripts_meet(Subscript a, Subscript b) {
@@ -127,7 +163,8 @@ static bool regions_overlap(const Op *a, const Op *b) {
   return true;
 }
 
-Value builtin_gemm(Checker *checker, const Call *call) {
+// `call` has gemm's parameters. `codes` is null in a dense product, and poison after an error.
+static Value check_gemm(Checker *checker, const Call *call, const Value *codes) {
   Value given[ROLE_C];
   Op *factors[ROLE_C];
   for (int role = ROLE_A; role < ROLE_C; role++) {
@@ -135,28 +172,43 @@ Value builtin_gemm(Checker *checker, const Call *call) {
     factors[role] = check_factor(checker, call, (Role)role, given[role]);
   }
   Value c = check_place(checker, call->arguments[ROLE_C]);
-  bool has_accumulator = check_accumulator(checker, c);
+  bool has_accumulator = check_accumulator(checker, call, c);
   Builder *builder = &checker->builder;
   bool is_constant = true;
   const Expr *option = call->arguments[OPTION_CLEAR_ACCUM];
   Op *clears =
       option ? check_condition(checker, option, "clear_accum", &is_constant) : build_bool(builder, false);
   const Product *product = check_product(checker, call);
-  if (!factors[ROLE_A] || !factors[ROLE_B] || !has_accumulator || !clears) return checker_poison(checker);
+  if (!factors[ROLE_A] || !factors[ROLE_B] || !has_accumulator || !clears ||
+      (codes && value_is_poison(*codes)))
+    return checker_poison(checker);
 
   Type sum = value_shape(c);
-  check_shapes(checker, call->span, factors[ROLE_A]->type, factors[ROLE_B]->type, sum);
+  check_shapes(checker, call->span, factors[ROLE_A]->type, codes, factors[ROLE_B]->type, sum);
   if (!is_constant || !clears->as.bits) region_check_readable(checker, c);
   for (int role = ROLE_A; role < ROLE_C; role++) {
-    check_factor_element(checker, given[role].span, factors[role]->type.element, sum.element);
+    check_factor_element(checker, call, given[role].span, factors[role]->type.element, sum.element);
     if (given[role].kind == VALUE_REGION && regions_overlap(given[role].region.op, c.region.op))
-      checker_error(checker, c.span,
-                    "operand C of 'gemm' overlaps operand %s; load that with load_tile first",
-                    gemm_parameters[role]);
+      checker_error(checker, c.span, "operand C of '%s' overlaps operand %s; load that with load_tile first",
+                    call->builtin->op.name, gemm_parameters[role]);
   }
   builder->span = call->span;
-  build_op(builder, OP_GEMM, (Type){0}, OPERANDS(factors[ROLE_A], factors[ROLE_B], c.region.op, clears),
+  Op *operands[] = {factors[ROLE_A], factors[ROLE_B], c.region.op, clears, codes ? codes->op : NULL};
+  build_op(builder, codes ? OP_GEMM_SP : OP_GEMM, (Type){0}, OPERAND_CODES + (codes != NULL), operands,
            ATTRIBUTE(product, product));
   freshness_write(checker, c.region.storage);
   return value_nothing(call->span);
+}
+
+Value builtin_gemm(Checker *checker, const Call *call) {
+  return check_gemm(checker, call, NULL);
+}
+
+Value builtin_gemm_sp(Checker *checker, const Call *call) {
+  Value codes =
+      value_settle(checker, value_as_operand(checker, check_expression(checker, call->arguments[1])));
+  if (!check_rank(checker, call, codes, "E")) codes = checker_poison(checker);
+  Call dense = *call;
+  for (int i = ROLE_B; gemm_parameters[i]; i++) dense.arguments[i] = call->arguments[i + 1];
+  return check_gemm(checker, &dense, &codes);
 }
