@@ -49,7 +49,7 @@ intrinsics:
     variants:
       - {name: madd_i32_avx512, features: [avx512f], T: i32, N: 16, cycles: 1.5}
       - {name: madd_i64_avx512, features: [avx512dq], T: i64, N: 8, cycles: 2}
-      - {name: madd_i32_avx2, features: [avx2], T: i32, N: 8, cycles: 1}
+      - {name: madd_i32_avx2, features: [avx2], T: i32, N: 8, cycles: 1, temporaries: 2}
       - {name: madd_i32_neon, arch: aarch64, features: [neon], T: i32, N: 4, cycles: 1, temporaries: 0}
       - {name: madd_i32_generic, arch: any, T: i32, N: 4, cycles: 3, temporaries: 7}
       - {name: madd_i64_generic, arch: any, T: i64, N: 2, cycles: 3, temporaries: 7}

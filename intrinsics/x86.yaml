@@ -77,12 +77,13 @@ intrinsics:
       }
 
   # pmaddwd, then an addition. It is exact, so without VNNI bytes are widened for it. The empty
-  # assembly makes SSE's addition overwrite c, as in multiply-add.yaml.
+  # assembly makes SSE's addition overwrite c, as in multiply-add.yaml. AVX2's may write any register, and
+  # with none to spare LLVM's allocator spills.
   - arch: x86_64
     temporaries: 1
     variants:
       - {name: dot_16x2_avx512, features: [avx512bw], cycles: 1, N: 16, H: 32, PAIRS: avx512.pmaddw.d.512}
-      - {name: dot_8x2_avx2, features: [avx2], cycles: 0.67, N: 8, H: 16, PAIRS: avx2.pmadd.wd}
+      - {name: dot_8x2_avx2, features: [avx2], cycles: 0.67, N: 8, H: 16, PAIRS: avx2.pmadd.wd, temporaries: 2}
       - {name: dot_4x2_sse2, features: [sse2], cycles: 0.67, N: 4, H: 8, PAIRS: sse2.pmadd.wd}
     computes: *words
     llvm: |

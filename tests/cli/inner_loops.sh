@@ -38,18 +38,23 @@ test_no_entry_spills() {
   ((status == 0))
 }
 
-# A B C [TARGET INSTRUCTION]...: with the choice of the entry and of k_pack left to tilec.
+# A B C [TARGET INSTRUCTION]...: with the choice of the entry left to tilec.
 expect_best() {
-  print_kernel product any "$1" "$2" "$3" square 1 | sed 's/, intrinsic.*)/)/' >product.tile
+  local types=("$1" "$2" "$3") k_pack
   shift 3
-  for (( ; $#; )); do
-    expect_clean "$1" "$2"
+  while (($#)); do
+    for k_pack in chosen ${EXHAUSTIVE:+1 2 3 4 5 6 7 8}; do
+      print_kernel product any "${types[@]}" square "$k_pack" |
+        sed 's/, intrinsic = "any"//; s/, k_pack = chosen//' >product.tile
+      expect_clean "$1" "$2"
+    done
     shift 2
   done
 }
 
 test_the_best_instruction_for_f32() {
-  expect_best f32 f32 f32 x86-64 mulps haswell 'vfmadd.*ymm' sapphirerapids 'vfmadd.*zmm' armv8-a fmla
+  expect_best f32 f32 f32 x86-64 mulps haswell 'vfmadd.*ymm' znver3 'vfmadd.*ymm' \
+    sapphirerapids 'vfmadd.*zmm' armv8-a fmla
 }
 
 test_the_best_instruction_for_u8_by_i8() {

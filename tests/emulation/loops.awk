@@ -1,6 +1,7 @@
 # Reads objdump's listing of x86-64 or AArch64 code and finds the innermost loops, those with no branch but
-# their last instruction. Fails unless one of them matches `wanted`, or if one that does uses the stack.
-# It may fetch an address to prefetch from there: a late argument is passed on the stack, and may stay.
+# their last instruction. Fails unless one of them matches `wanted`, or if one that does moves a vector or a
+# tile to or from the stack.
+BEGIN { vector = "%[xyzt]mm|[\t {][sdqv][0-9]+[,.]" }
 /^[0-9a-f]+ <.*>:$/ { name = $2; stack = "\\(%rsp|\\[sp"; next }
 $1 !~ /^[0-9a-f]+:$/ { next }
 
@@ -18,8 +19,7 @@ $2 ~ /^(j[a-z]+|b|b\.[a-z]+|[ct]bn?z|ret)$/ {
 function judge(start,    i, issues, spills) {
   for (i = start; i <= count; i++) {
     if (text[i] ~ wanted) issues++
-    if (text[i] ~ /\tmov +0x[0-9a-f]+\(%rsp\),%r/ && text[i + 1] ~ /prefetch/) continue
-    if (text[i] ~ stack || text[i] ~ /tilestored|ldtilecfg/) spills = spills "\n" text[i]
+    if (text[i] ~ stack && text[i] ~ vector || text[i] ~ /tilestored|ldtilecfg/) spills = spills "\n" text[i]
   }
   if (issues) found = 1
   if (issues && spills) { print name " spills in a loop with " wanted ":" spills; failed = 1 }

@@ -72,7 +72,7 @@ run_on() {
   esac
 }
 
-# OBJECT ARCH INSTRUCTION: the object has a loop with the instruction, and no such loop touches the stack.
+# OBJECT ARCH INSTRUCTION: the object has a loop with the instruction, and no such loop spills.
 expect_clean_loops() {
   "$(cross_tool "$2" objdump)" -d --no-show-raw-insn "$1" >listing
   awk -v wanted="$3" -f "$EMULATION/loops.awk" listing || fail "in $1"
