@@ -212,17 +212,16 @@ static bool fits_local(const Op *op) {
 // Checks one subscript against the view's axes from `*axis` on, and moves past those that it makes.
 static bool subscript_fits(Subscript subscript, Type view, int *axis) {
   Type start = subscript.start->type;
-  if (subscript.kind == SUBSCRIPT_GATHER) {
-    if (start.kind != TYPE_REGION || !element_is_integer(start.element)) return false;
-    for (int own = 0; own < start.rank; own++)
-      if (*axis == view.rank || view.extents[(*axis)++] != start.extents[own]) return false;
-    return true;
-  }
+  const int64_t *extents = view.extents + *axis;
+  *axis += subscript.kind == SUBSCRIPT_GATHER ? start.rank : subscript.kind == SUBSCRIPT_WINDOW;
+  if (*axis > view.rank) return false;
+  if (subscript.kind == SUBSCRIPT_GATHER)
+    return element_is_integer(start.element) &&
+           type_equal(start, type_shaped(TYPE_REGION, start.element, start.rank, extents));
   if (!is_scalar_of(start, &element_i64)) return false;
   return subscript.kind == SUBSCRIPT_POSITION ||
          (is_scalar_of(subscript.count->type, &element_i64) &&
-          is_scalar_of(subscript.step->type, &element_i64) && *axis < view.rank &&
-          extent_is_given_by(view.extents[(*axis)++], subscript.count));
+          is_scalar_of(subscript.step->type, &element_i64) && extent_is_given_by(*extents, subscript.count));
 }
 
 static bool fits_view(const Op *op) {

@@ -99,8 +99,9 @@ bool gemm_write(Writer *writer) {
   writer->hidden = NULL;
   const char *clear = pick_percent(writer, 15) ? "true" : NULL;
   if (pick_percent(writer, 15)) clear = expression_write(writer, type_scalar(&element_bool));
-  line_write(writer, "gemm(%s, %s, %s%s%s);", a, b, c.text, options_pick(writer, sum, is_transposed),
-             clear ? FORMAT(", clear_accum = %s", clear) : "");
+  const char *gemm = FORMAT("gemm(%s, %s, %s%s%s);", a, b, c.text, options_pick(writer, sum, is_transposed),
+                            clear ? FORMAT(", clear_accum = %s", clear) : "");
+  if (!pick_percent(writer, 25) || !loop_write(writer, gemm)) line_write(writer, "%s", gemm);
   if (pick_percent(writer, 20))
     sharing_gemm_write(writer, b, type, matrix(factors[0], type.extents[0], depth, false), is_transposed[1]);
   return true;
@@ -175,9 +176,10 @@ static const char *nest_subscript(Writer *writer, const char *const *counters, i
   }
 }
 
-static const char *nest_factor(Writer *writer, const Element *sum, const char *element) {
+static const char *nest_factor(Writer *writer, const Element *sum, const char *element,
+                               int percent_computed) {
   if (!element_is_float(sum)) element = range_limit(writer, element);
-  return FORMAT("(%s(%s)%s)", sum->name, element, pick_percent(writer, 15) ? " + 1" : "");
+  return FORMAT("(%s(%s)%s)", sum->name, element, pick_percent(writer, percent_computed) ? " + 1" : "");
 }
 
 // The sum is kept in a var, with work before and after it.
@@ -217,8 +219,9 @@ bool product_nest_write(Writer *writer) {
     const char *end = pick_percent(writer, 15) ? size_pick(writer) : extents[i];
     loops[i] = FORMAT("%s %s in %s..%s", is_parallel ? "parallel" : "for", counters[i], PICK(starts), end);
   }
-  const char *a = nest_factor(writer, sum, factors.texts[0]);
-  const char *product = FORMAT("%s * %s", a, nest_factor(writer, sum, factors.texts[1]));
+  int percent_computed = pick_percent(writer, 35) ? 80 : 0;
+  const char *a = nest_factor(writer, sum, factors.texts[0], percent_computed);
+  const char *product = FORMAT("%s * %s", a, nest_factor(writer, sum, factors.texts[1], percent_computed));
   if (is_dot) {
     dot_nest_write(writer, sum, loops, c, product);
     return true;

@@ -189,17 +189,38 @@ static const char *counter_declare(Writer *writer, Range *range) {
   return FORMAT("%s in %s", range->counter, bounds);
 }
 
-static bool for_write(Writer *writer) {
+bool loop_write(Writer *writer, const char *statement) {
   if (writer->block_depth >= DEEPEST_BLOCK || writer->loop_depth >= DEEPEST_LOOP) return false;
   int local_count = writer->locals.count;
   bool might_break = writer->may_break;
   block_open(writer, FORMAT("for %s", counter_declare(writer, &(Range){0})));
   writer->may_break = true;
   writer->loop_depth++;
-  statements_write(writer, 3);
+  if (statement && pick_percent(writer, 25)) break_write(writer);
+  if (!statement || pick_percent(writer, 25)) statements_write(writer, statement ? 1 : 3);
+  if (statement) line_write(writer, "%s", statement);
+  if (statement && pick_percent(writer, 25)) statements_write(writer, 1);
   block_close(writer, local_count);
   writer->loop_depth--;
   writer->may_break = might_break;
+  return true;
+}
+
+static bool for_write(Writer *writer) {
+  return loop_write(writer, NULL);
+}
+
+// A place is read before a loop, and then read and written in it.
+static bool recurrence_write(Writer *writer) {
+  Type type = shape_pick(writer, number_pick(writer));
+  if (pick_percent(writer, 50)) var_declare(writer, type, DATA_ANY);
+  Place place = place_pick(writer, type, USE_UPDATE);
+  if (place.base->data == DATA_SMALL) return true;
+  const char *element = type.element->name;
+  const char *before = local_new(writer, NAME_VALUE, "t", type)->name;
+  line_write(writer, "let %s = %s(%s);", before, element, place.text);
+  const char *term = pick_percent(writer, 50) ? before : expression_write(writer, type);
+  loop_write(writer, FORMAT("%s = %s(%s - %s);", place.text, element, term, place.text));
   return true;
 }
 
@@ -300,12 +321,12 @@ typedef struct Form {
   int weight;
 } Form;
 
-static const Form forms[] = {{nothing_write, 0},       {store_write, 26},       {let_write, 10},
-                             {var_write, 12},          {update_write, 14},      {move_write, 6},
-                             {view_write, 4},          {atomic_write, 4},       {require_write, 1},
-                             {break_write, 5},         {if_write, 5},           {for_write, 11},
-                             {parallel_write, 7},      {call_write, 3},         {gemm_write, 8},
-                             {tiled_product_write, 3}, {product_nest_write, 3}, {in_place_write, 2}};
+static const Form forms[] = {
+    {nothing_write, 0},       {store_write, 26},       {let_write, 10},    {var_write, 12},
+    {update_write, 14},       {move_write, 6},         {view_write, 4},    {atomic_write, 4},
+    {require_write, 1},       {break_write, 5},        {if_write, 5},      {for_write, 9},
+    {recurrence_write, 5},    {parallel_write, 7},     {call_write, 3},    {gemm_write, 8},
+    {tiled_product_write, 3}, {product_nest_write, 3}, {in_place_write, 2}};
 
 void statements_write(Writer *writer, int most) {
   int weights[COUNT_OF(forms)];

@@ -124,6 +124,9 @@ void block_open(Writer *writer, const char *head);
 void block_close(Writer *writer, int local_count); // it stores some of the locals from that count on
 void parallel_open(Writer *writer, const Range *ranges, int count, const char *head);
 void parallel_close(Writer *writer, int local_count);
+
+bool loop_write(Writer *writer,
+                const char *statement); // a `for` with this, if not null, among its statements
 Name *var_declare(Writer *writer, Type type, DataKind data);
 
 // products.c. Like every statement, each is false if it cannot stand here.
