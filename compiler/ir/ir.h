@@ -208,7 +208,10 @@ typedef union Attribute {
   } entry;
   const Function *callee;
   bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
-  bool is_rare;     // OP_IF: the condition is seldom true
+  struct {
+    bool is_rare;     // OP_IF: the condition is seldom true
+    bool is_shortcut; // OP_IF: its second block is right whatever the condition
+  };
   // Small storage belongs in registers or on the stack, and the rest in the frame, aligned to 64 bytes.
   // Only zeroed storage has a count that is not a constant.
   struct {

@@ -148,7 +148,9 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_GEMM:
   case OP_GEMM_SP: product_print(text, op->as.product); break;
   case OP_FOR: text_print(text, "%s", op->as.cannot_wrap ? " cannot_wrap" : ""); break;
-  case OP_IF: text_print(text, "%s", op->as.is_rare ? " rarely" : ""); break;
+  case OP_IF:
+    text_print(text, "%s", op->as.is_rare ? " rarely" : op->as.is_shortcut ? " shortcut" : "");
+    break;
   case OP_REQUIRE:
     text_print(text, "%s", op->as.failure.kind == FAILURE_ARGUMENT ? " argument" : "");
     string_print(text, op->as.failure.message);

@@ -21,6 +21,7 @@ static const struct {
     {"prepack", LEVEL_DISTRIBUTED, pass_prepack},
     {"fuse", LEVEL_DISTRIBUTED, pass_fuse},
     {"vectorize", LEVEL_LOOP, pass_vectorize},
+    {"version", LEVEL_LOOP, pass_version},
     {"legalize", LEVEL_LOOP, pass_legalize},
     {"outline", LEVEL_LOOP, pass_outline},
 };

@@ -35,6 +35,14 @@ static Interval window_range(Vectorizer *vectorizer, Subscript subscript, Interv
                     positions_before(builder, window, is_backward, exit)};
 }
 
+// From 0, one unsigned comparison makes both tests.
+static Op *interval_holds(Builder *builder, Interval range, Op *position) {
+  if (op_equals(range.lo, 0))
+    return is_below(builder, build_convert(builder, position, &element_u64),
+                    build_convert(builder, range.hi, &element_u64));
+  return both(builder, is_at_most(builder, range.lo, position), is_below(builder, position, range.hi));
+}
+
 Bounds region_bounds(Vectorizer *vectorizer, const Op *region) {
   Builder *builder = vectorizer->builder;
   Bounds bounds = {.exists = build_bool(builder, true), .box = box_whole(builder, region->type)};
@@ -57,9 +65,7 @@ Bounds region_bounds(Vectorizer *vectorizer, const Op *region) {
       for (int i = 0; i < subscript.start->type.rank; i++) *own++ = positions.box.axes[i];
     } else {
       Op *position = vectorize_scalar(vectorizer, subscript.start);
-      bounds.exists =
-          both(builder, bounds.exists,
-               both(builder, is_at_most(builder, range.lo, position), is_below(builder, position, range.hi)));
+      bounds.exists = both(builder, bounds.exists, interval_holds(builder, range, position));
     }
   }
   return bounds;

@@ -127,6 +127,7 @@ static void walk_unrolled(Walk *walk, int64_t rows) {
                             interval_covers(builder, walk->site.interior, interval_whole(builder, extent))));
   }
   for (Branch branch = branch_on(builder, is_interior); branch_next(&branch);) {
+    if (is_interior->code != OP_CONSTANT) builder->block->owner->as.is_shortcut = true;
     for (int64_t row = 0; row < rows; row++) {
       position_of_row(walk, row, position);
       walk_notify(walk, walk->begin_row, position);

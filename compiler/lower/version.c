@@ -1,0 +1,171 @@
+// Takes bounds checks out of a loop that walks a list, such as a sparse row. Its statements are so small
+// that checks would be most of its work, so it gets two versions.
+//
+// One test before the loop covers the checks that do not change and those on the loop's own variable. If
+// it holds, only checks on what the loop reads are left. If not, the loop is at an edge: it takes no
+// shortcuts, and without their branches the builder can hoist its masks.
+#include "lower/passes.h"
+
+#include "ir/rewrite.h"
+
+enum { MAX_COPIED_OPERATIONS = 600 };
+
+typedef enum { VERSION_NONE, VERSION_INTERIOR, VERSION_EDGE } Version;
+
+typedef struct Versioning {
+  Version version; // of the loop that is being copied
+  const Op *loop;
+  bool *is_covered; // by the id of a check
+} Versioning;
+
+static const Op *loop_variable(const Op *loop) {
+  return loop->blocks[0]->arguments.items[0];
+}
+
+static bool is_invariant(const Op *loop, const Op *value) {
+  return !block_contains(loop->blocks[0], value->parent);
+}
+
+static bool steps_with(const Op *loop, const Op *op);
+
+static int side_that_steps(const Op *loop, const Op *op) {
+  for (int side = 0; side < 2; side++)
+    if (is_invariant(loop, op->operands[1 - side]) && steps_with(loop, op->operands[side])) return side;
+  return -1;
+}
+
+// Whether `op` is the loop's variable plus an invariant, modulo 2^64.
+static bool steps_with(const Op *loop, const Op *op) {
+  if (op->code == OP_ADD) return side_that_steps(loop, op) >= 0;
+  if (op->code != OP_CONVERT) return op == loop_variable(loop);
+  return element_is_integer(op->type.element) && op->type.element->bits == 64 &&
+         steps_with(loop, op->operands[0]);
+}
+
+static bool bounds_the_variable(const Op *loop, const Op *check) {
+  return (check->code == OP_LT || check->code == OP_LE) && side_that_steps(loop, check) >= 0;
+}
+
+// A stepping value, or a bound on one, where the loop's variable is `position`.
+static Op *value_at(Rewriter *rewriter, const Op *loop, const Op *op, Op *position) {
+  if (op == loop_variable(loop)) return position;
+  if (is_invariant(loop, op)) return rewrite_value(rewriter, op);
+  Op *operands[2] = {0};
+  for (int i = 0; i < op->operand_count; i++)
+    operands[i] = value_at(rewriter, loop, op->operands[i], position);
+  return build_op(&rewriter->builder, op->code, op->type, op->operand_count, operands, op->as);
+}
+
+// A bound holds throughout if it holds at both ends, and the value does not wrap between them.
+static Op *holds_throughout(Rewriter *rewriter, const Op *loop, const Op *check) {
+  Builder *builder = &rewriter->builder;
+  Op *first = rewrite_operand(rewriter, loop, 0);
+  Op *last = build_binary(builder, OP_ADD, rewrite_operand(rewriter, loop, 1), build_i64(builder, -1));
+  const Op *value = check->operands[side_that_steps(loop, check)];
+  Op *rises = build_binary(builder, OP_LE, value_at(rewriter, loop, value, first),
+                           value_at(rewriter, loop, value, last));
+  Op *at_ends = build_binary(builder, OP_AND, value_at(rewriter, loop, check, first),
+                             value_at(rewriter, loop, check, last));
+  return build_binary(builder, OP_AND, rises, at_ends);
+}
+
+// Adds to `test` the parts of a check that can be made before the loop.
+static Op *check_cover(Rewriter *rewriter, const Op *check, Op *test) {
+  Versioning *versioning = rewriter->state;
+  const Op *loop = versioning->loop;
+  if (versioning->is_covered[check->id]) return test;
+  if (check->code == OP_AND && !is_invariant(loop, check))
+    return check_cover(rewriter, check->operands[1], check_cover(rewriter, check->operands[0], test));
+  if (!is_invariant(loop, check) && !bounds_the_variable(loop, check)) return test;
+  versioning->is_covered[check->id] = true;
+  Op *holds =
+      is_invariant(loop, check) ? rewrite_value(rewriter, check) : holds_throughout(rewriter, loop, check);
+  return build_binary(&rewriter->builder, OP_AND, test, holds);
+}
+
+// The mask of a scalar read or the condition of a shortcut, or null.
+static const Op *op_check(const Op *op) {
+  if (op->code == OP_IF) return op->as.is_shortcut ? op->operands[0] : NULL;
+  return op->code == OP_READ && op->operand_count > 2 && !op->type.rank ? op->operands[2] : NULL;
+}
+
+static bool walks_a_list(const Op *loop) {
+  int operations = 0;
+  bool reads_list = false;
+  FOR_EACH_NESTED_OP (op, loop->blocks[0]) {
+    if (op->code == OP_FOR || ++operations > MAX_COPIED_OPERATIONS) return false;
+    reads_list |= op->code == OP_READ && op_check(op) && steps_with(loop, op->operands[1]);
+  }
+  return reads_list;
+}
+
+static void loop_version(Rewriter *rewriter, Op *loop) {
+  Versioning *versioning = rewriter->state;
+  Builder *builder = &rewriter->builder;
+  versioning->loop = loop;
+  Op *test = build_bool(builder, true);
+  FOR_EACH_NESTED_OP (op, loop->blocks[0])
+    if (op_check(op)) test = check_cover(rewriter, op_check(op), test);
+
+  build_if(builder, test);
+  versioning->version = VERSION_INTERIOR;
+  rewrite_copy(rewriter, loop);
+  build_else(builder);
+  versioning->version = VERSION_EDGE;
+  rewrite_copy(rewriter, loop);
+  builder_leave(builder);
+  versioning->version = VERSION_NONE;
+
+  FOR_EACH_NESTED_OP (op, loop->blocks[0])
+    for (int i = 0; i < op->operand_count; i++) versioning->is_covered[op->operands[i]->id] = false;
+}
+
+static Op *check_left(Rewriter *rewriter, const Op *check) {
+  const Versioning *versioning = rewriter->state;
+  if (versioning->is_covered[check->id]) return build_bool(&rewriter->builder, true);
+  if (check->code != OP_AND) return rewrite_value(rewriter, check);
+  Op *first = check_left(rewriter, check->operands[0]);
+  return build_binary(&rewriter->builder, OP_AND, first, check_left(rewriter, check->operands[1]));
+}
+
+static Op *interior_copy(Rewriter *rewriter, Op *op) {
+  Builder *builder = &rewriter->builder;
+  Op *left = check_left(rewriter, op_check(op));
+  if (op->code == OP_READ)
+    return op_equals(left, 1) ? build_read(builder, op->type, rewrite_operand(rewriter, op, 0),
+                                           rewrite_operand(rewriter, op, 1))
+                              : rewrite_copy(rewriter, op);
+  if (op_equals(left, 1)) {
+    rewrite_block(rewriter, op->blocks[0]);
+    return NULL;
+  }
+  Op *fails = build_unary(builder, OP_NOT, left);
+  Op *branch = build_op(builder, OP_IF, (Type){0}, OPERANDS(fails), ATTRIBUTE(is_rare, true));
+  for (int side = 0; side < 2; side++) {
+    builder_enter(builder, branch->blocks[side]);
+    rewrite_block(rewriter, op->blocks[1 - side]);
+  }
+  builder_leave(builder);
+  return NULL;
+}
+
+static Op *version_op(Rewriter *rewriter, Op *op) {
+  const Versioning *versioning = rewriter->state;
+  if (op->code == OP_FOR && walks_a_list(op))
+    loop_version(rewriter, op);
+  else if (versioning->version == VERSION_INTERIOR && op_check(op))
+    return interior_copy(rewriter, op);
+  else if (versioning->version == VERSION_EDGE && op->code == OP_IF && op->as.is_shortcut)
+    rewrite_block(rewriter, op->blocks[1]);
+  else
+    return rewrite_copy(rewriter, op);
+  return NULL;
+}
+
+const Function *pass_version(Lowering *lowering, const Function *function) {
+  bool is_needed = false;
+  FOR_EACH_NESTED_OP (op, function->body) is_needed |= op->code == OP_FOR && walks_a_list(op);
+  if (!is_needed) return function;
+  Versioning versioning = {.is_covered = ARENA_ARRAY(&lowering->context->arena, bool, function->op_count)};
+  return function_rewrite(lowering->context, function, LEVEL_LOOP, version_op, &versioning);
+}
