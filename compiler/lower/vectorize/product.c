@@ -2,24 +2,13 @@
 // stay in the nearest cache, and packed b streams past. Only the part of c that is wanted and that the
 // operands' padding cannot leave unchanged is computed, so an edge tile costs what it holds.
 #include "lower/vectorize/arithmetic.h"
-#include "lower/vectorize/bounds.h"
+#include "lower/vectorize/grid.h"
 #include "lower/vectorize/handover.h"
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/rows.h"
 #include "lower/vectorize/warp.h"
 
 enum { ROWS_IN_A_CALL = 2 };
-
-// One side of the grid of warps.
-typedef struct Side {
-  Interval range;
-  int64_t extent;
-  int64_t unit; // the instruction's extent
-  int full;     // instructions in a whole warp
-  Op *position; // of the current warp
-  Op *number;   // how many came before it
-  Op *count;    // instructions in it
-} Side;
 
 typedef struct Grid {
   Vectorizer *vectorizer;
@@ -32,49 +21,6 @@ typedef struct Grid {
   Storage result; // where the warps write
   Stream next_a, next_b;
 } Grid;
-
-static int64_t side_warps(const Side *side) {
-  return int_ceil_div(side->extent, side->unit * side->full);
-}
-
-static void side_loop(Builder *builder, Side *side) {
-  int64_t span = side->unit * side->full;
-  side->position = build_counted_for(builder, side->range.lo, side->range.hi, span);
-  side->number = quotient(builder, difference(builder, side->position, side->range.lo), span);
-  Op *left =
-      quotient(builder, plus(builder, difference(builder, side->range.hi, side->position), side->unit - 1),
-               side->unit);
-  side->count = lesser(builder, left, build_i64(builder, side->full));
-}
-
-// A warp at an edge is cut into pieces by the bits of its count. This says whether it has one of `size`.
-static Op *side_has_piece(Builder *builder, const Side *side, int size) {
-  int64_t lo = 0;
-  int64_t hi = 0;
-  if (op_is_integer(side->range.lo, &lo) && op_is_integer(side->range.hi, &hi)) {
-    int64_t total = int_ceil_div(int_max(hi - lo, 0), side->unit);
-    if (size == side->full ? total < size : !(total % side->full & size)) return build_bool(builder, false);
-    if (total % side->full == 0) return build_bool(builder, true);
-  }
-  Op *is_full = build_binary(builder, OP_EQ, side->count, build_i64(builder, side->full));
-  if (size == side->full) return is_full;
-  return both(builder, build_unary(builder, OP_NOT, is_full),
-              build_convert(builder, both(builder, side->count, build_i64(builder, size)), &element_bool));
-}
-
-// The larger pieces come first.
-static Op *side_piece_start(Builder *builder, const Side *side, int size) {
-  return size == side->full ? build_i64(builder, 0)
-                            : both(builder, side->count, build_i64(builder, -2 * (int64_t)size));
-}
-
-static int piece_after(int size) {
-  return (int)int_power_of_two_above(size) / 2;
-}
-
-static Op *side_piece_position(Builder *builder, const Side *side, int size) {
-  return sum(builder, side->position, times(builder, side_piece_start(builder, side, size), side->unit));
-}
 
 static int64_t warp_steps(const Warp *warp) {
   return distribution_extent(warp->b, 0) / (warp->k_pack * warp->intrinsic->k);
@@ -102,19 +48,6 @@ static void grid_prefetch(const Grid *grid, Warp *warp, WarpArguments *arguments
   warp_prefetch(builder, warp, arguments, &grid->next_b, side_warps(&grid->rows) * across, call);
 }
 
-static Op *packed_address(const Grid *grid, Role role, Op *row, Op *column) {
-  Builder *builder = grid->vectorizer->builder;
-  const Op *pack = grid->gemm->operands[role];
-  Op *offset = sum(builder, pack_offset(builder, pack->as.distribution, 0, row),
-                   pack_offset(builder, pack->as.distribution, 1, column));
-  return build_offset(builder, grid->vectorizer->storage[pack->id].pointer, offset);
-}
-
-static Op *matrix_address(Builder *builder, const Storage *matrix, Op *row, Op *column) {
-  return build_offset(
-      builder, build_offset(builder, matrix->pointer, product_of(builder, row, matrix->strides[0])), column);
-}
-
 // One row of warps, each of `height` instructions.
 static void grid_row(Grid *grid, int height) {
   Vectorizer *vectorizer = grid->vectorizer;
@@ -125,8 +58,9 @@ static void grid_row(Grid *grid, int height) {
   arguments.steps = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo),
                              grid->warp.k_pack * grid->warp.intrinsic->k);
   for (int i = 0; i < warp_a_addresses(&grid->warp); i++)
-    arguments.a[i] = grid->warp.a ? packed_address(grid, ROLE_A, row, grid->depth.lo)
-                                  : rows_address(vectorizer, &grid->a_rows, plus(builder, row, i));
+    arguments.a[i] = grid->warp.a
+                         ? pack_address(vectorizer, grid->gemm->operands[ROLE_A], row, grid->depth.lo)
+                         : rows_address(vectorizer, &grid->a_rows, plus(builder, row, i));
 
   side_loop(builder, &grid->columns);
   for (int width = grid->columns.full; width; width = piece_after(width)) {
@@ -136,7 +70,7 @@ static void grid_row(Grid *grid, int height) {
       Warp warp = grid->warp;
       warp.block.columns = width;
       Op *column = side_piece_position(builder, &grid->columns, width);
-      arguments.b = packed_address(grid, ROLE_B, grid->depth.lo, column);
+      arguments.b = pack_address(vectorizer, grid->gemm->operands[ROLE_B], grid->depth.lo, column);
       arguments.c =
           matrix_address(builder, &vectorizer->storage[grid->gemm->operands[ROLE_C]->id], row, column);
       arguments.result = matrix_address(builder, &grid->result, row, column);
@@ -175,24 +109,8 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
   const Intrinsic *intrinsic = product->intrinsic;
   Op *c = gemm->operands[ROLE_C];
   const Storage *storage = &vectorizer->storage[c->id];
-  Box a = tile_support(vectorizer, gemm->operands[ROLE_A]);
-  Box b = tile_support(vectorizer, gemm->operands[ROLE_B]);
-  Interval rows = interval_intersect(builder, storage->wanted.axes[0], a.axes[0], c->type.extents[0]);
-  Interval columns = interval_intersect(builder, storage->wanted.axes[1], b.axes[1], c->type.extents[1]);
-  Interval depth = interval_intersect(builder, a.axes[1], b.axes[0], gemm->operands[ROLE_A]->type.extents[1]);
-  Op *has_work =
-      both(builder, is_below(builder, depth.lo, depth.hi),
-           both(builder, is_below(builder, rows.lo, rows.hi), is_below(builder, columns.lo, columns.hi)));
-
-  // The warps clear what they reach, which leaves out whatever the operands' padding let them skip.
-  Op *clear = vectorize_scalar(vectorizer, gemm->operands[3]);
-  Op *reach_all = both(builder, interval_covers(builder, rows, storage->wanted.axes[0]),
-                       interval_covers(builder, columns, storage->wanted.axes[1]));
-  Op *is_complete = both(builder, has_work, reach_all);
-  Op *warps_clear = both(builder, is_complete, build_bool(builder, warp_can_clear(intrinsic)));
-  for (Branch branch = branch_on(builder, both(builder, clear, build_unary(builder, OP_NOT, warps_clear)));
-       branch_next(&branch);)
-    if (branch.is_taken) vectorize_zeros(vectorizer, c);
+  Reach reach = product_reach(vectorizer, gemm, warp_can_clear(intrinsic));
+  Interval rows = reach.rows, columns = reach.columns;
 
   // A pack has whole warps from its start; rows can be taken from anywhere.
   if (!product->reads_rows) rows.lo = rounded_down(builder, rows.lo, product->warp_rows * intrinsic->m);
@@ -200,7 +118,7 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
   Grid grid = {
       .vectorizer = vectorizer,
       .gemm = gemm,
-      .clear = clear,
+      .clear = reach.clear,
       .result = *storage,
       .warp = {.intrinsic = intrinsic,
                .a = product->reads_rows ? NULL : product->distributions[ROLE_A],
@@ -211,9 +129,9 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
                   .extent = c->type.extents[1],
                   .unit = intrinsic->n,
                   .full = product->warp_columns},
-      .depth = interval_rounded_out(builder, depth, product->k_pack * intrinsic->k)};
+      .depth = interval_rounded_out(builder, reach.depth, product->k_pack * intrinsic->k)};
   op_is_integer(storage->strides[0], &grid.warp.c_stride);
-  grid.warp.has_result = handover_redirect(vectorizer, gemm, is_complete, &grid.result);
-  for (Branch branch = branch_on(builder, has_work); branch_next(&branch);)
+  grid.warp.has_result = handover_redirect(vectorizer, gemm, reach.is_complete, &grid.result);
+  for (Branch branch = branch_on(builder, reach.has_work); branch_next(&branch);)
     if (branch.is_taken) grid_emit(&grid);
 }
