@@ -41,7 +41,8 @@ LIBS = $(LLVM_LIBS) -lyaml -lm -ldl -pthread
 object = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 SHIPPED := $(sort $(wildcard intrinsics/*.yaml intrinsics/*.tile))
 MAIN := $(call object,compiler/driver/main.c)
-COMPILER := $(filter-out $(MAIN),$(call object,$(wildcard compiler/*/*.c compiler/*/*/*.c))) $(BUILD)/obj/shipped.o
+COMPILER := $(filter-out $(MAIN),$(call object,$(wildcard compiler/*/*.c compiler/*/*/*.c))) $(BUILD)/obj/shipped.o \
+  $(call object,runtime/sparse/compress.c)
 RUNTIME := $(call object,$(wildcard runtime/*.c))
 LIBRARY := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard runtime/*.c))
 SUPPORT := $(call object,$(wildcard tests/support/*.c))
@@ -52,19 +53,20 @@ TESTS ?= $(GENERATOR) $(UNIT_TESTS) $(wildcard tests/cli/*.sh)
 
 TILEC := $(BUILD)/bin/tilec
 RUNTIME_FILES := $(BUILD)/lib/libtile.a $(BUILD)/include/tile.h
+SPARSE_FILES := $(BUILD)/lib/libtile_sparse.a $(BUILD)/include/tile_sparse.h
 
 # ---- The product
 
 .PHONY: all objects runtime install clean FORCE
-all: $(TILEC) runtime
+all: $(TILEC) runtime $(SPARSE_FILES)
 objects: $(COMPILER) $(RUNTIME)
 runtime: $(RUNTIME_FILES)
 
 install: all
 	install -d '$(DESTDIR)$(PREFIX)'/bin '$(DESTDIR)$(PREFIX)'/lib '$(DESTDIR)$(PREFIX)'/include
 	install -m 755 $(TILEC) '$(DESTDIR)$(PREFIX)'/bin
-	install -m 644 $(BUILD)/lib/libtile.a '$(DESTDIR)$(PREFIX)'/lib
-	install -m 644 $(BUILD)/include/tile.h '$(DESTDIR)$(PREFIX)'/include
+	install -m 644 $(filter %.a,$(RUNTIME_FILES) $(SPARSE_FILES)) '$(DESTDIR)$(PREFIX)'/lib
+	install -m 644 $(filter %.h,$(RUNTIME_FILES) $(SPARSE_FILES)) '$(DESTDIR)$(PREFIX)'/include
 
 clean:
 	rm -rf $(BUILD)
@@ -91,7 +93,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/stamps/flags
 $(BUILD)/pic/%.o: %.c $(BUILD)/stamps/flags
 	@mkdir -p $(@D)
 	@echo '  CC    $< (PIC)'
-	@$(CC) $(LANGUAGE) $(CFLAGS) -fPIC -MMD -MP -c $< -o $@
+	@$(CC) $(LANGUAGE) $(CFLAGS) -fPIC $(EXTRA) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/shipped.c: scripts/embed $(SHIPPED) $(BUILD)/stamps/shipped
 	@mkdir -p $(@D)
@@ -117,6 +119,8 @@ $(TILEC): $(MAIN) $(BUILD)/obj/compiler.a $(RUNTIME)
 	@echo '  LINK  $@'
 	@$(LINK) $^ $(LIBS) -o $@
 
+include runtime/sparse/sparse.mk
+
 # ---- Examples
 
 .PHONY: demo run-demo
@@ -139,6 +143,10 @@ $(EXAMPLES)/%.o $(EXAMPLES)/%.h: dsl-examples/%.tile $(TILEC) $(BUILD)/stamps/ti
 
 $(EXAMPLES)/%_demo: dsl-examples/%_demo.c $(EXAMPLES)/%.o $(RUNTIME_FILES)
 	$(CC) $(EXAMPLE_FLAGS) $(CFLAGS) $< $(EXAMPLES)/$*.o $(EXAMPLE_LIBS) -o $@
+
+$(EXAMPLES)/matrix_market: dsl-examples/matrix_market.c $(RUNTIME_FILES) $(SPARSE_FILES)
+	@mkdir -p $(@D)
+	$(CC) $(EXAMPLE_FLAGS) $(CFLAGS) $< -ltile_sparse $(EXAMPLE_LIBS) -o $@
 
 # ---- Tests
 
@@ -189,7 +197,7 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/support.a $(BUILD)/
 .PHONY: format check-format lint tidy tidy-demo
 sources = $(sort $(shell find compiler runtime tests dsl-examples -name '$1'))
 run_tidy = printf '%s\n' $1 | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- -fno-caret-diagnostics $2
-TIDY ?= $(filter-out tests/bench/% dsl-examples/%,$(call sources,*.c))
+TIDY ?= $(filter-out $(SPMM_SOURCES) tests/bench/% dsl-examples/%,$(call sources,*.c))
 
 format:
 	@$(CLANG_FORMAT) -i $(call sources,*.[ch])
@@ -197,14 +205,14 @@ format:
 check-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(call sources,*.[ch])
 
-lint: check-format tidy tidy-demo
+lint: check-format tidy tidy-sparse tidy-demo
 	@scripts/lint-scripts
 
 tidy:
 	@$(call run_tidy,$(TIDY),$(LANGUAGE) $(TEST_FLAGS) $(LLVM_INCLUDE))
 
-tidy-demo: $(patsubst dsl-examples/%_demo.c,$(EXAMPLES)/%.h,$(wildcard dsl-examples/*_demo.c)) runtime
-	@$(call run_tidy,$(wildcard dsl-examples/*_demo.c),$(EXAMPLE_FLAGS))
+tidy-demo: $(patsubst dsl-examples/%_demo.c,$(EXAMPLES)/%.h,$(wildcard dsl-examples/*_demo.c)) all
+	@$(call run_tidy,$(wildcard dsl-examples/*.c),$(EXAMPLE_FLAGS))
 
 include tests/bench/bench.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/pic -name '*.d' 2>/dev/null)

@@ -14,7 +14,8 @@ const char c_runtime_functions[] =
 static const char runtime_names[] =
     "TILE_* tile_status tile_job tile_executor tile_allocator* tile_rt_* tile_pool_* tile_scratch_* "
     "tile_slot_* "
-    "tile_slots_* tile_cgroup_quota tile_current_executor tile_default_threads tile_error_append";
+    "tile_slots_* tile_cgroup_quota tile_current_executor tile_default_threads tile_error_append "
+    "tile_spmm* tile_2of4_* tile_dtype tile_order tile_csr_matrix tile_dense_input tile_dense_output";
 
 static const char keywords[] =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t "

@@ -47,7 +47,7 @@ struct Invocation {
 };
 
 extern const Command command_compile, command_run, command_check, command_explain, command_intrinsics,
-    command_targets;
+    command_targets, command_compress;
 
 // Reads what follows the command's name. False after a usage error.
 bool invocation_parse(Invocation *invocation, int count, char *const *arguments);

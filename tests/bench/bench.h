@@ -46,6 +46,8 @@ typedef struct Family {
   const char *const *shapes;                   // ends with null
   bool (*prepare)(Case *c, const char *shape); // false if the shape is not one of this family's
   bool uses_openblas, uses_torch;
+  const char *(*sole_peer)(void);   // its name and version; null if oneDNN is a peer
+  void (*conclude)(double seconds); // prints more, after a run of all shapes; may be null
 } Family;
 
 // Each NAME_bench.c defines this.

@@ -1,9 +1,10 @@
 # `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
 # method and the variables.
 
-FAMILIES ?= gemm int8 fused
+FAMILIES ?= gemm int8 fused csr
 PEERS ?= $(BUILD)/peers
 TORCH ?= $(BUILD)/peers-torch
+MKL ?= $(BUILD)/peers-mkl
 
 BENCH := $(BUILD)/bench
 BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure onednn torch)
@@ -15,6 +16,13 @@ kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
 $(BENCH)/gemm $(BENCH)/gemm_bench.o: $(call kernels,matmul)
 $(BENCH)/int8 $(BENCH)/int8_bench.o: $(call kernels,matmul_u8i8)
 $(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d)
+
+# Only this family has MKL. It takes its threads from the other peers' OpenMP.
+$(BENCH)/csr_bench.o: $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h
+$(BENCH)/csr_bench.o: private BENCH_FLAGS += -isystem $(MKL)/include
+$(BENCH)/csr: $(BUILD)/lib/libtile_sparse.a
+$(BENCH)/csr: private BENCH_LIBS += -L$(MKL)/lib -Wl,-rpath,$(abspath $(MKL))/lib \
+  -Wl,--no-as-needed -lmkl_intel_lp64 -lmkl_gnu_thread -lmkl_core -lgomp -ldl
 
 .PHONY: bench run-bench tidy-bench
 bench:
@@ -33,6 +41,9 @@ $(PEERS)/include/dnnl.h:
 $(TORCH)/bin/python:
 	@scripts/install-peers $(TORCH) pytorch-cpu numpy
 
+$(MKL)/include/mkl_spblas.h:
+	@scripts/install-peers $(MKL) mkl-devel
+
 stamp.peers = $(abspath $(PEERS) $(TORCH))
 $(BENCH)/%.o: tests/bench/%.c $(wildcard tests/bench/*.h) $(RUNTIME_FILES) $(PEERS)/include/dnnl.h \
   $(BUILD)/stamps/peers
@@ -48,5 +59,5 @@ $(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@$(CC) $^ $(BENCH_LIBS) -o $@
 
 tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d) runtime \
-  $(PEERS)/include/dnnl.h
-	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS))
+  $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h
+	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(MKL)/include)

@@ -134,7 +134,11 @@ static bool family_run(const Options *options, int threads) {
 
 static void heading_print(void) {
   const dnnl_version_t *onednn = dnnl_version();
-  printf("\n%s, against oneDNN %d.%d.%d", family.title, onednn->major, onednn->minor, onednn->patch);
+  printf("\n%s, against ", family.title);
+  if (family.sole_peer)
+    fputs(family.sole_peer(), stdout);
+  else
+    printf("oneDNN %d.%d.%d", onednn->major, onednn->minor, onednn->patch);
   if (family.uses_openblas) printf(" and %s", openblas_get_config());
   if (family.uses_torch) printf(" and PyTorch %s", torch_start());
   printf("\n%-24s %7s  %5s  %11s  %15s  %s\n", "shape", "threads", "ratio", "quartiles", "tilec",
@@ -151,6 +155,7 @@ int main(int argc, char **argv) {
   int all = tile_get_threads();
   bool right = family_run(&options, options.threads ? options.threads : 1);
   if (!options.threads && all > 1) right &= family_run(&options, all);
+  if (family.conclude && !*options.filters) family.conclude(options.seconds);
   torch_stop();
   return right ? EXIT_SUCCESS : EXIT_FAILURE;
 }
