@@ -52,8 +52,9 @@ link_for() {
   case $machine in
   native) "$CC" "${CHECKER_FLAGS[@]}" "$@" "$BUILD/lib/libtile.a" -lpthread -lm -o program ;;
   bochs:*)
-    gcc "${CHECKER_FLAGS[@]}" -ffreestanding -fno-stack-protector -nostdlib -static -D_Thread_local= "$@" \
-      "$EMULATION/bochs/system.c" "$ROOT"/runtime/{select,error}.c -o program
+    # Ubuntu's gcc hardens by default, with calls into a C library.
+    gcc "${CHECKER_FLAGS[@]}" -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -nostdlib -static \
+      -D_Thread_local= "$@" "$EMULATION/bochs/system.c" "$ROOT"/runtime/{select,error}.c -o program
     ;;
   qemu-*)
     arch=${machine%:*}
