@@ -40,33 +40,36 @@ static const Distribution *distribution_of(Context *context, const IntrinsicOper
   return bytes_intern(context, &whole, sizeof whole);
 }
 
-// A product of few rows is better off with the b that an earlier one has packed than with its own best block.
-static bool can_share_b(const Product *earlier, const Product *product, int64_t rows) {
+static bool is_alike(const Product *earlier, const Product *product) {
   return earlier && earlier->intrinsic == product->intrinsic && earlier->policy == product->policy &&
-         earlier->k_pack == product->k_pack && rows <= earlier->warp_rows;
+         earlier->k_pack == product->k_pack;
 }
 
-// `earlier` is the last product by the same b, or null.
-static void plan_product(Lowering *lowering, Product *product, const Product *earlier, int64_t m, int64_t n,
-                         int64_t k) {
+// `earlier` has the last product of the same a and the last by the same b, or nulls. A thin product is better
+// off with the operand that one of them has packed than with its own best block.
+static void plan_product(Lowering *lowering, Product *product, const Product *const *earlier, int64_t m,
+                         int64_t n, int64_t k) {
   const Intrinsic *intrinsic = product->intrinsic;
   int64_t rows = int_ceil_div(m, intrinsic->m);
   int64_t columns = int_ceil_div(n, intrinsic->n);
   int64_t depths = int_ceil_div(k, intrinsic->k);
   if (!product->k_pack) product->k_pack = choose_k_pack(depths);
-  bool shares_b = can_share_b(earlier, product, rows);
+  // An instruction that takes one row of a at a time is best served by rows, which often need no copy.
+  product->reads_rows =
+      intrinsic->m == 1 && distribution_lane_run(&intrinsic->operands[ROLE_A].layout, 1) == intrinsic->k;
+  bool shares_b = is_alike(earlier[ROLE_B], product) && rows <= earlier[ROLE_B]->warp_rows;
+  bool shares_a = !shares_b && !product->reads_rows && is_alike(earlier[ROLE_A], product) &&
+                  columns <= earlier[ROLE_A]->warp_columns;
   RegisterBlock block =
-      shares_b ? (RegisterBlock){(int)rows, earlier->warp_columns}
-               : register_block_choose(lowering->target, intrinsic, product->policy, rows, columns);
+      shares_b   ? (RegisterBlock){(int)rows, earlier[ROLE_B]->warp_columns}
+      : shares_a ? (RegisterBlock){earlier[ROLE_A]->warp_rows, (int)columns}
+                 : register_block_choose(lowering->target, intrinsic, product->policy, rows, columns);
   product->warp_rows = block.rows;
   product->warp_columns = block.columns;
 
   int64_t warps_down = int_ceil_div(rows, block.rows);
   int64_t warps_across = int_ceil_div(columns, block.columns);
   int64_t steps = int_ceil_div(depths, product->k_pack);
-  // An instruction that takes one row of a at a time is best served by rows, which often need no copy.
-  product->reads_rows =
-      intrinsic->m == 1 && distribution_lane_run(&intrinsic->operands[ROLE_A].layout, 1) == intrinsic->k;
   Split a_rows = {0, HOLDER_REGISTER, block.rows};
   Split a_steps = {1, HOLDER_REGISTER, steps};
   Split a[] = {{0, HOLDER_WARP, warps_down},
@@ -84,9 +87,10 @@ static void plan_product(Lowering *lowering, Product *product, const Product *ea
                {0, HOLDER_REGISTER, block.rows},
                {1, HOLDER_REGISTER, block.columns}};
   product->distributions[ROLE_A] =
-      distribution_of(lowering->context, &intrinsic->operands[ROLE_A], COUNT_OF(a), a);
+      shares_a ? earlier[ROLE_A]->distributions[ROLE_A]
+               : distribution_of(lowering->context, &intrinsic->operands[ROLE_A], COUNT_OF(a), a);
   product->distributions[ROLE_B] =
-      shares_b ? earlier->distributions[ROLE_B]
+      shares_b ? earlier[ROLE_B]->distributions[ROLE_B]
                : distribution_of(lowering->context, &intrinsic->operands[ROLE_B], COUNT_OF(b), b);
   product->distributions[ROLE_C] =
       distribution_of(lowering->context, &intrinsic->operands[ROLE_C], COUNT_OF(c), c);
@@ -111,7 +115,7 @@ static void explain_plan(const Lowering *lowering, const Product *product, Span 
 
 typedef struct Distributor {
   Lowering *lowering;
-  const Product **last_by; // by the id of an old b
+  const Product **last[2]; // by the role and the id of an old factor
 } Distributor;
 
 static Op *distribute_op(Rewriter *rewriter, Op *op) {
@@ -122,9 +126,13 @@ static Op *distribute_op(Rewriter *rewriter, Op *op) {
   Op *a = rewrite_operand(rewriter, op, ROLE_A);
   Op *b = rewrite_operand(rewriter, op, ROLE_B);
   Product *product = arena_copy(&lowering->context->arena, op->as.product, sizeof *product);
-  const Product **last = &distributor->last_by[op->operands[ROLE_B]->id];
-  plan_product(lowering, product, *last, a->type.extents[0], b->type.extents[1], a->type.extents[1]);
-  *last = product;
+  const Product *earlier[2];
+  for (int role = ROLE_A; role <= ROLE_B; role++) {
+    const Product **last = &distributor->last[role][op->operands[role]->id];
+    earlier[role] = *last;
+    *last = product;
+  }
+  plan_product(lowering, product, earlier, a->type.extents[0], b->type.extents[1], a->type.extents[1]);
   if (lowering->explanation) explain_plan(lowering, product, op->span);
 
   if (!product->reads_rows)
@@ -138,7 +146,8 @@ static Op *distribute_op(Rewriter *rewriter, Op *op) {
 }
 
 const Function *pass_distribute(Lowering *lowering, const Function *function) {
-  Distributor distributor = {lowering,
-                             ARENA_ARRAY(&lowering->context->arena, const Product *, function->op_count)};
+  Distributor distributor = {.lowering = lowering};
+  for (int role = ROLE_A; role <= ROLE_B; role++)
+    distributor.last[role] = ARENA_ARRAY(&lowering->context->arena, const Product *, function->op_count);
   return function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, distribute_op, &distributor);
 }
