@@ -70,15 +70,15 @@ static Op *fold_integers(Builder *builder, const Op *draft) {
   Op *b = draft->operands[1];
   if (a == b) return fold_equal_operands(builder, draft);
   if (a->code == OP_CONSTANT && is_commutative(draft->code)) return build_binary(builder, draft->code, b, a);
+  if (a->code == OP_ADD) {
+    if (draft->code == OP_ADD && b->code == OP_CONSTANT && a->operands[1]->code == OP_CONSTANT)
+      return build_binary(builder, OP_ADD, a->operands[0], build_binary(builder, OP_ADD, a->operands[1], b));
+    if (draft->code == OP_SUB && a->operands[0] == b) return a->operands[1];
+  }
   bool by_zero = op_equals(b, 0);
   switch (draft->code) {
   case OP_ADD:
-    if (b->code == OP_CONSTANT && a->code == OP_ADD && a->operands[1]->code == OP_CONSTANT)
-      return build_binary(builder, OP_ADD, a->operands[0], build_binary(builder, OP_ADD, a->operands[1], b));
-    return by_zero ? a : NULL;
   case OP_SUB:
-    if (a->code == OP_ADD && a->operands[0] == b) return a->operands[1];
-    return by_zero ? a : NULL;
   case OP_SHL:
   case OP_SHR:
   case OP_XOR: return by_zero ? a : NULL;
