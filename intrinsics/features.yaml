@@ -92,33 +92,41 @@ features:
 
   # AArch64: scalar instructions.
   - {name: fp-armv8, arch: aarch64, probes: [{source: hwcap, bit: 0}]}
-  - {name: crc, arch: aarch64, probes: [{source: hwcap, bit: 7}]}
-  - {name: lse, arch: aarch64, probes: [{source: hwcap, bit: 8}]}
+  - {name: crc, arch: aarch64, extension: crc, probes: [{source: hwcap, bit: 7}]}
+  - {name: lse, arch: aarch64, extension: lse, probes: [{source: hwcap, bit: 8}]}
   - {name: jsconv, arch: aarch64, implies: [fp-armv8], probes: [{source: hwcap, bit: 13}]}
-  - {name: rcpc, arch: aarch64, probes: [{source: hwcap, bit: 15}]}
+  - {name: rcpc, arch: aarch64, extension: rcpc, probes: [{source: hwcap, bit: 15}]}
   - {name: fptoint, arch: aarch64, implies: [fp-armv8], probes: [{source: hwcap2, bit: 8}]}
 
   # NEON.
   - {name: neon, arch: aarch64, implies: [fp-armv8], probes: [{source: hwcap, bit: 1}]}
-  - {name: aes, arch: aarch64, implies: [neon], probes: [{source: hwcap, bit: 3}, {source: hwcap, bit: 4}]}
-  - {name: sha2, arch: aarch64, implies: [neon], probes: [{source: hwcap, bit: 5}, {source: hwcap, bit: 6}]}
-  - {name: sha3, arch: aarch64, implies: [sha2], probes: [{source: hwcap, bit: 17}, {source: hwcap, bit: 21}]}
-  - {name: sm4, arch: aarch64, implies: [neon], probes: [{source: hwcap, bit: 18}, {source: hwcap, bit: 19}]}
-  - {name: fullfp16, arch: aarch64, implies: [fp-armv8], probes: [{source: hwcap, bit: 9}, {source: hwcap, bit: 10}]}
-  - {name: rdm, arch: aarch64, implies: [neon], probes: [{source: hwcap, bit: 12}]}
+  - {name: aes, arch: aarch64, extension: aes, implies: [neon],
+     probes: [{source: hwcap, bit: 3}, {source: hwcap, bit: 4}]}
+  - {name: sha2, arch: aarch64, extension: sha2, implies: [neon],
+     probes: [{source: hwcap, bit: 5}, {source: hwcap, bit: 6}]}
+  - {name: sha3, arch: aarch64, extension: sha3, implies: [sha2],
+     probes: [{source: hwcap, bit: 17}, {source: hwcap, bit: 21}]}
+  - {name: sm4, arch: aarch64, extension: sm4, implies: [neon],
+     probes: [{source: hwcap, bit: 18}, {source: hwcap, bit: 19}]}
+  - {name: fullfp16, arch: aarch64, extension: fp16, implies: [fp-armv8],
+     probes: [{source: hwcap, bit: 9}, {source: hwcap, bit: 10}]}
+  - {name: rdm, arch: aarch64, extension: rdma, implies: [neon], probes: [{source: hwcap, bit: 12}]}
   - {name: complxnum, arch: aarch64, implies: [neon], probes: [{source: hwcap, bit: 14}]}
-  - {name: dotprod, arch: aarch64, implies: [neon], probes: [{source: hwcap, bit: 20}]}
-  - {name: fp16fml, arch: aarch64, implies: [fullfp16, neon], probes: [{source: hwcap, bit: 23}]}
-  - {name: i8mm, arch: aarch64, implies: [neon], probes: [{source: hwcap2, bit: 13}]}
-  - {name: bf16, arch: aarch64, implies: [neon], probes: [{source: hwcap2, bit: 14}]}
+  - {name: dotprod, arch: aarch64, extension: dotprod, implies: [neon], probes: [{source: hwcap, bit: 20}]}
+  - {name: fp16fml, arch: aarch64, extension: fp16fml, implies: [fullfp16, neon],
+     probes: [{source: hwcap, bit: 23}]}
+  - {name: i8mm, arch: aarch64, extension: i8mm, implies: [neon], probes: [{source: hwcap2, bit: 13}]}
+  - {name: bf16, arch: aarch64, extension: bf16, implies: [neon], probes: [{source: hwcap2, bit: 14}]}
 
   # Scalable vectors and matrices.
-  - {name: sve, arch: aarch64, implies: [fullfp16], probes: [{source: hwcap, bit: 22}]}
-  - {name: sve2, arch: aarch64, implies: [sve], probes: [{source: hwcap2, bit: 1}]}
-  - {name: f32mm, arch: aarch64, implies: [sve], probes: [{source: hwcap2, bit: 10}]}
-  - {name: f64mm, arch: aarch64, implies: [sve], probes: [{source: hwcap2, bit: 11}]}
-  - {name: sve2p1, arch: aarch64, implies: [sve2], probes: [{source: hwcap2, bit: 36}]}
-  - {name: sme, arch: aarch64, implies: [bf16, fullfp16], probes: [{source: hwcap2, bit: 23}]}
-  - {name: sme-i16i64, arch: aarch64, implies: [sme], probes: [{source: hwcap2, bit: 24}]}
-  - {name: sme-f64f64, arch: aarch64, implies: [sme], probes: [{source: hwcap2, bit: 25}]}
-  - {name: sme2, arch: aarch64, implies: [sme], probes: [{source: hwcap2, bit: 37}]}
+  - {name: sve, arch: aarch64, extension: sve, implies: [fullfp16], probes: [{source: hwcap, bit: 22}]}
+  - {name: sve2, arch: aarch64, extension: sve2, implies: [sve], probes: [{source: hwcap2, bit: 1}]}
+  - {name: f32mm, arch: aarch64, extension: f32mm, implies: [sve], probes: [{source: hwcap2, bit: 10}]}
+  - {name: f64mm, arch: aarch64, extension: f64mm, implies: [sve], probes: [{source: hwcap2, bit: 11}]}
+  - {name: sve2p1, arch: aarch64, extension: sve2p1, implies: [sve2], probes: [{source: hwcap2, bit: 36}]}
+  - {name: sme, arch: aarch64, extension: sme, implies: [bf16, fullfp16], probes: [{source: hwcap2, bit: 23}]}
+  - {name: sme-i16i64, arch: aarch64, extension: sme-i16i64, implies: [sme],
+     probes: [{source: hwcap2, bit: 24}]}
+  - {name: sme-f64f64, arch: aarch64, extension: sme-f64f64, implies: [sme],
+     probes: [{source: hwcap2, bit: 25}]}
+  - {name: sme2, arch: aarch64, extension: sme2, implies: [sme], probes: [{source: hwcap2, bit: 37}]}

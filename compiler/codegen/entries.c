@@ -64,10 +64,24 @@ static void report_parse_error(const Draft *draft, const char *message) {
                    draft->intrinsic->name, (int)strcspn(text, "\n"), text);
 }
 
+// Lists such as `!llvm.module.flags` would govern the whole object, or clash with another entry's, and the C
+// API cannot remove them. Spaces take their place, so that all else keeps its line and column.
+static const char *without_module_metadata(Arena *arena, const Source *source) {
+  char *text = arena_copy(arena, source->text, source->length + 1);
+  for (int line = 0; line < source->line_count; line++) {
+    char *at = text + source->line_starts[line];
+    at += strspn(at, " \t");
+    const char *end = strncmp(at, "!llvm.", strlen("!llvm.")) == 0 ? strchr(at, '}') : NULL;
+    for (; end && at <= end; at++)
+      if (*at != '\n') *at = ' ';
+  }
+  return text;
+}
+
 static bool parse(Draft *draft) {
   const Source *source = draft->intrinsic->llvm;
-  LLVMMemoryBufferRef buffer =
-      LLVMCreateMemoryBufferWithMemoryRangeCopy(source->text, source->length, "entry");
+  LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(
+      without_module_metadata(&draft->context->arena, source), source->length, "entry");
   char *message = NULL;
 #if LLVM_VERSION_MAJOR >= 22
   bool failed = LLVMParseIRInContext2(draft->machine->llvm, buffer, &draft->module, &message);
@@ -119,10 +133,33 @@ static Type operand_type(const Intrinsic *intrinsic, Role role) {
   return type_vector(operand->element, distribution_holders(&operand->layout, HOLDER_LANE));
 }
 
+// Clang passes a vector of up to eight bytes as one scalar, and every `__m128i` as a vector of i64.
+static bool is_register_type(const Machine *machine, LLVMTypeRef actual, Type type) {
+  int64_t bits = type_count(type) * type.element->bits;
+  if (bits <= 32) return actual == llvm_integer_type(machine, (int)bits);
+  if (bits == 64 && LLVMGetTypeKind(actual) != LLVMVectorTypeKind)
+    return actual == llvm_integer_type(machine, 64) || LLVMGetTypeKind(actual) == LLVMDoubleTypeKind;
+  return element_is_integer(type.element) && bits % 64 == 0 &&
+         actual == LLVMVectorType(llvm_integer_type(machine, 64), (unsigned)(bits / 64));
+}
+
+// Clang passes a vector that is wider than its target's registers as `ptr byval(T)`. Gives T, or null.
+static LLVMTypeRef type_in_memory(LLVMValueRef function, unsigned parameter) {
+  unsigned kind = LLVMGetEnumAttributeKindForName("byval", strlen("byval"));
+  LLVMAttributeRef attribute = LLVMGetEnumAttributeAtIndex(function, parameter + 1, kind);
+  return attribute ? LLVMGetTypeAttributeValue(attribute) : NULL;
+}
+
+static LLVMTypeRef parameter_type(LLVMValueRef function, unsigned parameter) {
+  LLVMTypeRef stored = type_in_memory(function, parameter);
+  return stored ? stored : LLVMTypeOf(LLVMGetParam(function, parameter));
+}
+
 // One element may be a scalar, and a 16-bit float may have LLVM's type for it.
 static bool spells(const Machine *machine, LLVMTypeRef actual, Type type) {
   if (type.kind == TYPE_NONE) return LLVMGetTypeKind(actual) == LLVMVoidTypeKind;
   if (actual == llvm_stored_type(machine, type)) return true;
+  if (type.rank && is_register_type(machine, actual, type)) return true;
   bool is_vector = LLVMGetTypeKind(actual) == LLVMVectorTypeKind;
   if (!type.rank || (is_vector ? LLVMGetVectorSize(actual) : 1) != type_count(type)) return false;
   LLVMTypeRef element = is_vector ? LLVMGetElementType(actual) : actual;
@@ -150,7 +187,7 @@ static bool check_function(const Draft *draft, const char *name, Type result, in
   LLVMTypeRef wanted[ROLE_COUNT];
   for (int i = 0; i < count; i++) {
     wanted[i] = llvm_stored_type(machine, parameters[i]);
-    fits = fits && spells(machine, LLVMTypeOf(LLVMGetParam(function, (unsigned)i)), parameters[i]);
+    fits = fits && spells(machine, parameter_type(function, (unsigned)i), parameters[i]);
   }
   if (fits) return true;
   LLVMTypeRef returned =
@@ -262,11 +299,25 @@ Entry *entry_link(Machine *machine, const Intrinsic *intrinsic, const Target *ta
   return entry;
 }
 
+// The slot is in the function's first block, so that it becomes registers once the entry is inlined.
+static LLVMValueRef copy_to_stack(Machine *machine, LLVMValueRef value) {
+  LLVMBasicBlockRef first =
+      LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(LLVMGetInsertBlock(machine->builder)));
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(machine->llvm);
+  LLVMPositionBuilder(builder, first, LLVMGetFirstInstruction(first));
+  LLVMValueRef slot = LLVMBuildAlloca(builder, LLVMTypeOf(value), "");
+  LLVMDisposeBuilder(builder);
+  LLVMBuildStore(machine->builder, value, slot);
+  return slot;
+}
+
 LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[ROLE_COUNT],
                         LLVMTypeRef result) {
   unsigned count = LLVMCountParams(function);
-  for (unsigned i = 0; i < count && i < ROLE_COUNT; i++)
-    operands[i] = LLVMBuildBitCast(machine->builder, operands[i], LLVMTypeOf(LLVMGetParam(function, i)), "");
+  for (unsigned i = 0; i < count && i < ROLE_COUNT; i++) {
+    operands[i] = LLVMBuildBitCast(machine->builder, operands[i], parameter_type(function, i), "");
+    if (type_in_memory(function, i)) operands[i] = copy_to_stack(machine, operands[i]);
+  }
   LLVMValueRef call = llvm_call(machine, function, (int)count, operands);
   return result ? LLVMBuildBitCast(machine->builder, call, result, "") : NULL;
 }

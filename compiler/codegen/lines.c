@@ -7,7 +7,7 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
-enum { DWARF_VERSION = 4 };
+enum { DWARF_VERSION = 5 }; // the first with which GNU as takes a directory in `.file`
 
 struct Lines {
   Machine *machine;

@@ -48,6 +48,7 @@ Host codegen_host(Context *context) {
 }
 
 static const char *baseline_cpu(const char *triple) {
+  if (strncmp(triple, "nvptx64", strlen("nvptx64")) == 0) return "sm_80"; // it has no generic processor
   return strncmp(triple, "x86_64", strlen("x86_64")) == 0 ? "x86-64" : "generic";
 }
 

@@ -23,10 +23,6 @@ const char *unit_trampoline_name(Arena *arena, int number) {
   return string_format(arena, "tile.call.%d", number);
 }
 
-static bool is_users(Span definition) {
-  return definition.source && !span_original(definition).source->is_shipped;
-}
-
 static void find_users_entries(Arena *arena, Job *job, const Function *kernel) {
   FunctionList functions = function_with_callees(arena, kernel);
   IntrinsicList *found = &job->users_entries;
@@ -34,7 +30,7 @@ static void find_users_entries(Arena *arena, Job *job, const Function *kernel) {
     const Block *body = functions.items[i]->body;
     FOR_EACH_NESTED_OP (op, body) {
       const Intrinsic *intrinsic = op_intrinsic(op);
-      bool is_new = intrinsic && is_users(intrinsic->span);
+      bool is_new = intrinsic && span_is_users(intrinsic->span);
       for (int known = 0; is_new && known < found->count; known++) is_new = found->items[known] != intrinsic;
       if (is_new) ARRAY_PUSH(arena, found, intrinsic);
     }
@@ -44,7 +40,7 @@ static void find_users_entries(Arena *arena, Job *job, const Function *kernel) {
 static void find_users_parts(Arena *arena, Job *job) {
   const Unit *unit = job->unit;
   for (int t = 0; t < unit->targets.count; t++) {
-    if (!job->users_target && is_users(unit->targets.items[t]->span))
+    if (!job->users_target && span_is_users(unit->targets.items[t]->span))
       job->users_target = unit->targets.items[t];
     for (int k = 0; k < unit->kernels[t].count; k++)
       find_users_entries(arena, job, unit->kernels[t].items[k]);
@@ -103,6 +99,19 @@ static bool build_kernels(Machine *machine, Lines *lines, const Job *job) {
   return true;
 }
 
+// LLVM's assembly leaves it to the assembler's command line to allow a function's features.
+static void print_extensions(Arena *arena, TargetList targets, Text *output) {
+  Map printed = {0};
+  for (int t = 0; t < targets.count; t++)
+    for (int f = 0; f < targets.items[t]->features.count; f++) {
+      const char *extension = targets.items[t]->features.items[f]->extension;
+      if (!extension || map_find(&printed, extension, strlen(extension))) continue;
+      if (!printed.count) text_print(output, "\t.arch armv8.2-a\n"); // GNU as ignores most of them on less
+      *map_slot(arena, &printed, extension, strlen(extension)) = output;
+      text_print(output, "\t.arch_extension %s\n", extension);
+    }
+}
+
 static bool run_job(Context *context, const void *state, Text *output) {
   const Job *job = state;
   const char *error = NULL;
@@ -116,6 +125,8 @@ static bool run_job(Context *context, const void *state, Text *output) {
   Lines *lines = job->unit->line_tables ? lines_new(machine, source_name) : NULL;
   bool succeeded = build_kernels(machine, lines, job);
   lines_finish(lines);
+  if (succeeded && job->kind == OUTPUT_ASSEMBLY)
+    print_extensions(&context->arena, job->unit->targets, output);
   if (succeeded && !machine_finish(machine, job->kind, output)) {
     report_failure(context, job, machine->error);
     succeeded = false;

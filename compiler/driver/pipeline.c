@@ -14,9 +14,15 @@ static bool span_is_in(Span span, const Source *file) {
 static bool table_add(Pipeline *pipeline, const Source *file) {
   bool ok = tables_add(pipeline->tables, file);
   TargetList targets = tables_targets(pipeline->tables);
-  for (int i = 0; i < targets.count; i++)
-    if (span_is_in(targets.items[i]->span, file))
-      ok &= codegen_check_target(pipeline->context, targets.items[i]);
+  Map blamed = {0}; // one feature can spoil many targets, and is reported once
+  for (int i = 0; i < targets.count; i++) {
+    const Span *span = &targets.items[i]->span;
+    if (!span_is_in(*span, file)) continue;
+    void **failed =
+        map_slot(&pipeline->context->arena, &blamed, (const char *)&span->begin, sizeof span->begin);
+    if (!*failed && !codegen_check_target(pipeline->context, targets.items[i])) *failed = pipeline;
+    ok &= !*failed;
+  }
   IntrinsicList intrinsics = tables_intrinsics(pipeline->tables);
   for (int i = 0; i < intrinsics.count; i++)
     if (span_is_in(intrinsics.items[i]->span, file))

@@ -6,7 +6,9 @@
 
 typedef struct Feature {
   const char *name; // LLVM's
+  Span span;
   const char *arch;
+  const char *extension; // the assembler's name for it, if its instructions must be turned on; else null
   NameList implies;
   ARRAY(tile_rt_probe) probes; // how a running program finds out
 } Feature;

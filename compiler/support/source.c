@@ -94,3 +94,7 @@ Location span_location(Span span) {
   }
   return (Location){span.source->path, low + 1, (int)(span.begin - starts[low]) + 1};
 }
+
+bool span_is_users(Span span) {
+  return span.source && !span_original(span).source->is_shipped;
+}

@@ -40,3 +40,4 @@ Source *source_read(Context *context, const char *path, Span blame);
 
 Location span_location(Span span);
 Span span_original(Span span); // the same bytes in the file that they were quoted from
+bool span_is_users(Span span); // it is in a file, and not one that is built into the compiler

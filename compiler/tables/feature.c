@@ -98,7 +98,8 @@ static void probe_load(Context *context, const Node *node, Feature *feature) {
 
 // A feature that is defined again changes in place, so that targets which have it see the change.
 static Feature *feature_declare(Loader *loader, const Node *node) {
-  static const Key keys[] = {{"name", true}, {"arch", true}, {"implies", false}, {"probes", true}, {0}};
+  static const Key keys[] = {{"name", true},       {"arch", true},   {"implies", false},
+                             {"extension", false}, {"probes", true}, {0}};
   Context *context = loader->context;
   Tables *tables = loader->tables;
   if (!field_record(context, node, "a feature", keys)) return NULL;
@@ -113,7 +114,8 @@ static Feature *feature_declare(Loader *loader, const Node *node) {
     ARRAY_PUSH(&context->arena, &tables->features, *slot);
   }
   Feature *feature = *slot;
-  *feature = (Feature){.name = name, .arch = arch};
+  *feature = (Feature){.name = name, .span = node_find(node, "name")->span, .arch = arch};
+  feature->extension = field_name(context, node_find(node, "extension"));
   NodeList probes = field_list(context, node_find(node, "probes"));
   for (int i = 0; i < probes.count; i++) probe_load(context, probes.items[i], feature);
   return feature;

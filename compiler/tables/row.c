@@ -150,13 +150,25 @@ void targets_load(Loader *loader, NodeList definitions) {
   }
 }
 
+// A shipped target becomes a user's, which LLVM is not trusted with, once one of its features is.
+static const Target *with_blame(Arena *arena, const Target *target) {
+  for (int i = 0; i < target->features.count && !span_is_users(target->span); i++) {
+    if (!span_is_users(target->features.items[i]->span)) continue;
+    Target *copy = arena_copy(arena, target, sizeof *target);
+    copy->span = target->features.items[i]->span;
+    return copy;
+  }
+  return target;
+}
+
 void targets_refresh(Tables *tables) {
   Arena *arena = &tables->context->arena;
   for (int i = 0; i < tables->rows.count; i++)
     tables->rows.items[i] = row_copy(tables, tables->rows.items[i]);
   tables->targets = (TargetList){0};
-  ARRAY_PUSH(arena, &tables->targets, native_target(tables));
-  for (int i = 0; i < tables->rows.count; i++) ARRAY_PUSH(arena, &tables->targets, tables->rows.items[i]);
+  ARRAY_PUSH(arena, &tables->targets, with_blame(arena, native_target(tables)));
+  for (int i = 0; i < tables->rows.count; i++)
+    ARRAY_PUSH(arena, &tables->targets, with_blame(arena, tables->rows.items[i]));
 }
 
 // The latest group of this name for this host, unless a row has since replaced it.

@@ -122,6 +122,71 @@ EOF
   expect_text k.s vpdpbusd
 }
 
+# On u8 by u8 this entry shifts B, and the correction is a second product of the same A.
+test_a_correction_shares_the_packed_operand() {
+  write_product u8 u8 i32 ', intrinsic = "neon_usmmla"'
+  expect_status 0 tilec explain k.tile --target neoverse-v1
+  expect_text stdout 'with B shifted'
+  tilec k.tile --target neoverse-v1 --emit dist -o k.dist
+  expect_equal "$(grep -c '= distribute' k.dist)" 3
+}
+
+# NAME OPERANDS LOOPS CLANG_FLAG...: prints an entry whose text is all that Clang makes of standard input.
+entry_from_c() {
+  printf '  - name: %s\n    arch: any\n    cycles: 0.01\n    computes: "kernel f(%s) { %s }"\n    llvm: |\n' "${@:1:3}"
+  clang-19 --target=x86_64-linux-gnu -S -emit-llvm "${@:4}" -x c - -o - | sed 's/^/      /'
+}
+
+test_text_from_clang_is_taken_whole() {
+  require_tools clang-19
+  echo intrinsics: >clang.yaml
+  entry_from_c wide 'a: f32[2], b: f32[8], inout c: f32[2, 8]' \
+    'for i in 0..2 { for j in 0..8 { c[i, j] += a[i] * b[j]; } }' -O2 -g -mcmodel=large -w >>clang.yaml <<'EOF'
+#define FLOATS(n) typedef float Floats##n __attribute__((ext_vector_type(n)));
+FLOATS(2) FLOATS(8) FLOATS(16)
+Floats16 f(Floats2 a, Floats8 b, Floats16 c) { return c + a.s0000000011111111 * b.s0123456701234567; }
+EOF
+  entry_from_c words 'a: i16[2], b: i16[4, 2], inout c: i32[4]' \
+    'for i in 0..4 { for k in 0..2 { c[i] += i32(a[k]) * i32(b[i, k]); } }' -O0 -fwrapv -fshort-wchar >>clang.yaml <<'EOF'
+typedef long long Register __attribute__((vector_size(16)));
+Register f(int a, Register b, Register c) {
+  short __attribute__((vector_size(16))) words = (__typeof__(words))b;
+  int __attribute__((vector_size(16))) sums = (__typeof__(sums))c;
+  for (int i = 0; i < 4; i++) sums[i] += (short)a * words[2 * i] + (a >> 16) * words[2 * i + 1];
+  return (Register)sums;
+}
+EOF
+  expect_text clang.yaml 'byval(<16 x float>)'
+  expect_status 0 tilec intrinsics --verify --table clang.yaml wide words
+  write_product i16 i16 i32 ', intrinsic = "words"'
+  sed 's/kernel product/kernel integers/' k.tile >both.tile
+  write_product f32 f32 f32 ', intrinsic = "wide"'
+  cat k.tile >>both.tile
+  expect_status 0 tilec check both.tile --table clang.yaml
+  tilec both.tile --table clang.yaml -g --emit llvm -o both.ll
+  expect_no_text both.ll 'Code Model'
+  expect_no_text both.ll 'clang version'
+}
+
+test_a_redefined_feature_is_checked_with_llvm() {
+  write_product f32 f32 f32
+  cat >bad.yaml <<'EOF'
+features:
+  - {name: warp-drive, arch: x86_64, probes: []}
+  - {name: fma, arch: x86_64, implies: [avx, soft-float, warp-drive], probes: []}
+  - {name: soft-float, arch: x86_64, probes: []}
+EOF
+  expect_status 1 tilec k.tile --table bad.yaml --target haswell
+  expect_equal "$(grep -c error: stderr)" 1
+  grep -q '^bad.yaml:[234]:12: error: .*warp-drive' stderr
+}
+
+test_an_entry_for_a_gpu_loads() {
+  sed 's/arch: any/arch: nvptx64/' "$ODD" >gpu.yaml
+  expect_status 0 tilec intrinsics --table gpu.yaml outer_5x3
+  expect_text stdout nvptx64
+}
+
 test_targets_lists_a_users_row() {
   echo 'targets: [{name: mine, extends: armv8-a, features: [dotprod]}]' >mine.yaml
   expect_status 0 tilec targets --table mine.yaml

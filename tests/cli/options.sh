@@ -104,6 +104,22 @@ test_line_tables() {
   grep -qE '^k\.tile +4 ' lines
 }
 
+test_gnu_as_takes_the_assembly() {
+  mkdir folder
+  cp "$ROOT/dsl-examples/matmul_u8i8.tile" folder/k.tile
+  tilec folder/k.tile -g --target portable --emit asm -o k.s
+  as --fatal-warnings k.s -o k.o
+  readelf --debug-dump=decodedline k.o >lines
+  expect_text lines k.tile
+}
+
+test_gnu_as_takes_arm_extensions() {
+  require_tools aarch64-linux-gnu-as
+  tilec "$ROOT/dsl-examples/matmul_u8i8.tile" -g --target neoverse-n1,neoverse-v1 --emit asm -o k.s
+  expect_text k.s usmmla
+  aarch64-linux-gnu-as --fatal-warnings k.s -o k.o
+}
+
 test_the_same_program_gives_the_same_bytes() {
   write_kernel k
   tilec k.tile --target portable -o first.o --header first.h
