@@ -232,8 +232,8 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
 
 void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
   Storage *storage = &vectorizer->storage[distribute->id];
-  if (distribute_is_in_order(distribute)) {
-    storage->pointer = packed_decode(vectorizer, distribute);
+  if (distribute_is_in_order(vectorizer, distribute)) {
+    if (storage->feeds_others) storage->pointer = packed_decode(vectorizer, distribute);
     return;
   }
   storage->pointer = pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
@@ -242,6 +242,7 @@ void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
   for (int axis = 0; axis < 2; axis++)
     box.axes[axis] = interval_intersect(vectorizer->builder, box.axes[axis], support.axes[axis],
                                         distribute->type.extents[axis]);
+  if (storage->feeds_small_product) box = box_whole(vectorizer->builder, distribute->type);
   vectorize_pack(vectorizer, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
                  storage->grains);
 }

@@ -21,11 +21,12 @@ const Op *packed_source(const Op *tile) {
   return source;
 }
 
-bool distribute_is_in_order(const Op *distribute) {
+bool distribute_is_in_order(const Vectorizer *vectorizer, const Op *distribute) {
   const Distribution *distribution = distribute->as.distribution;
   bool is_padded = false;
   for (int axis = 0; axis < distribution->rank; axis++)
-    is_padded |= distribution_extent(distribution, axis) > distribute->type.extents[axis];
+    is_padded |= vectorizer->storage[distribute->id].needs_zeros[axis] &&
+                 distribution_extent(distribution, axis) > distribute->type.extents[axis];
   return packed_source(distribute) && is_in_order(distribute->operands[0], distribution, is_padded);
 }
 

@@ -5,7 +5,7 @@
 #include "lower/vectorize/site.h"
 
 // Whether an OP_DISTRIBUTE is of such a tile.
-bool distribute_is_in_order(const Op *distribute);
+bool distribute_is_in_order(const Vectorizer *vectorizer, const Op *distribute);
 
 // `width` elements of the operand of such an OP_DISTRIBUTE, from `offset` in its order.
 Op *packed_evaluate(Vectorizer *vectorizer, const Op *tile, Op *offset, int64_t width);

@@ -3,6 +3,7 @@
 #include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/small_product.h"
 
 enum { SMALL_BYTES = 1024 };
 
@@ -13,6 +14,12 @@ static void grain_require(int64_t *grain, int64_t multiple) {
 
 void storage_plan(Vectorizer *vectorizer, const Function *function) {
   FOR_EACH_NESTED_OP (op, function->body) {
+    for (int i = 0; i < op->operand_count; i++) {
+      Storage *operand = &vectorizer->storage[op->operands[i]->id];
+      *(product_is_small(op) ? &operand->feeds_small_product : &operand->feeds_others) = true;
+      operand->needs_zeros[0] |= op->code != OP_GEMM || i != ROLE_A;
+      operand->needs_zeros[1] |= op->code != OP_GEMM || i != ROLE_B;
+    }
     if (op->code != OP_GEMM) continue;
     const Product *product = op->as.product;
     const Intrinsic *intrinsic = product->intrinsic;

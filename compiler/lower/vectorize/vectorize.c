@@ -7,6 +7,7 @@
 #include "lower/vectorize/handover.h"
 #include "lower/vectorize/packed.h"
 #include "lower/vectorize/site.h"
+#include "lower/vectorize/small_product.h"
 
 Op *vectorize_scalar(Vectorizer *vectorizer, const Op *old) {
   Op *known = rewrite_value(vectorizer->rewriter, old);
@@ -41,7 +42,9 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
   case OP_ATOMIC_ADD: vectorize_atomic_add(vectorizer, written, op->operands[1]); return NULL;
   case OP_DISTRIBUTE: vectorize_distribute(vectorizer, op); return NULL;
   case OP_PACK: vectorize_pack_statement(vectorizer, op); return NULL;
-  case OP_GEMM: vectorize_product(vectorizer, op); return NULL;
+  case OP_GEMM:
+    (product_is_small(op) ? vectorize_small_product : vectorize_product)(vectorizer, op);
+    return NULL;
   default: break;
   }
   if (op->type.kind == TYPE_REGION || type_is_tile(op->type)) return NULL;

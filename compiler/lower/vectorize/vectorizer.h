@@ -21,6 +21,11 @@ typedef struct Storage {
   int64_t grains[2]; // products touch its two axes in whole multiples of these; 0 if none does
 
   Box wanted; // of a local or a pack
+
+  // Of a pack. A small product reads all of it; one that only those use needs no memory if it is in order.
+  bool feeds_small_product, feeds_others;
+  bool needs_zeros[2]; // past the end of an axis; only those of K are added to anything that is wanted
+  bool is_prefetched;  // of an OP_PACKED
 } Storage;
 
 typedef struct Handover Handover;

@@ -12,7 +12,7 @@ typedef struct WarpBuilder {
   Op **accumulators; // variables, row by row
 } WarpBuilder;
 
-static Type fragment_type(const Intrinsic *intrinsic, Role role) {
+Type fragment_type(const Intrinsic *intrinsic, Role role) {
   const IntrinsicOperand *operand = &intrinsic->operands[role];
   return type_vector(operand->element, distribution_holders(&operand->layout, HOLDER_LANE));
 }
@@ -50,7 +50,7 @@ static int c_lane(const Intrinsic *intrinsic, int64_t row, int64_t column) {
       .numbers[HOLDER_LANE];
 }
 
-static Op *c_read(Builder *builder, const Warp *warp, Op *pointer) {
+Op *fragment_read_sums(Builder *builder, const Warp *warp, Op *pointer) {
   const Intrinsic *intrinsic = warp->intrinsic;
   Type type = fragment_type(intrinsic, ROLE_C);
   if (has_own_c_access(intrinsic))
@@ -67,7 +67,8 @@ static Op *c_read(Builder *builder, const Warp *warp, Op *pointer) {
   return lanes_pick(builder, rows, (int)type.extents[0], picks);
 }
 
-static void c_write(Builder *builder, const Intrinsic *intrinsic, Op *pointer, Op *stride, Op *fragment) {
+void fragment_write_sums(Builder *builder, const Intrinsic *intrinsic, Op *pointer, Op *stride,
+                         Op *fragment) {
   if (has_own_c_access(intrinsic)) {
     build_op(builder, OP_FRAGMENT_WRITE, (Type){0}, OPERANDS(pointer, stride, fragment),
              entry_attribute(intrinsic, ROLE_C));
@@ -109,6 +110,14 @@ static Op *a_read(WarpBuilder *self, Op *step, int row, int64_t depth) {
                        plus(builder, times(builder, step, step_depth), row * warp->a_stride + depth));
 }
 
+Op *fragments_multiply(Builder *builder, const Intrinsic *intrinsic, Op *a, Op *b, Op *c) {
+  Op *operands[ROLE_COUNT] = {0};
+  operands[intrinsic->operands[ROLE_A].parameter] = a;
+  operands[intrinsic->operands[ROLE_B].parameter] = b;
+  operands[intrinsic->operands[ROLE_C].parameter] = c;
+  return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, entry_attribute(intrinsic, ROLE_C));
+}
+
 // One instruction's depth of K, for every accumulator.
 static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
   Builder *builder = &self->builder;
@@ -121,15 +130,11 @@ static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
                               plus(builder, b_step, packed_at(warp->b, depth, column * intrinsic->n)));
   Type type = fragment_type(intrinsic, ROLE_C);
   for (int row = 0; row < warp->block.rows; row++) {
-    Op *operands[ROLE_COUNT];
-    operands[intrinsic->operands[ROLE_A].parameter] = a_read(self, step, row, depth);
+    Op *a = a_read(self, step, row, depth);
     for (int column = 0; column < warp->block.columns; column++) {
       Op *accumulator = self->accumulators[row * warp->block.columns + column];
-      operands[intrinsic->operands[ROLE_B].parameter] = b[column];
-      operands[intrinsic->operands[ROLE_C].parameter] = build_read(builder, type, accumulator, NULL);
-      build_write(
-          builder, accumulator, NULL,
-          build_op(builder, OP_INTRINSIC, type, ROLE_COUNT, operands, entry_attribute(intrinsic, ROLE_C)));
+      Op *sums = build_read(builder, type, accumulator, NULL);
+      build_write(builder, accumulator, NULL, fragments_multiply(builder, intrinsic, a, b[column], sums));
     }
   }
 }
@@ -147,8 +152,9 @@ static void warp_body(WarpBuilder *self) {
   for (Branch branch = branch_on(builder, clear); branch_next(&branch);)
     for (int i = 0; i < count; i++)
       build_write(builder, self->accumulators[i], NULL,
-                  branch.is_taken ? build_constant(builder, type, 0)
-                                  : c_read(builder, warp, c_address(self, arguments->c, c_stride, i)));
+                  branch.is_taken
+                      ? build_constant(builder, type, 0)
+                      : fragment_read_sums(builder, warp, c_address(self, arguments->c, c_stride, i)));
 
   // There is always a step, and saying so saves a path that only copies the accumulators.
   Op *step = build_counted_for(builder, build_i64(builder, 0),
@@ -164,8 +170,8 @@ static void warp_body(WarpBuilder *self) {
   Op *result = warp->has_result ? arguments->result : arguments->c;
   Op *stride = warp->has_result ? arguments->result_stride : c_stride;
   for (int i = 0; i < count; i++)
-    c_write(builder, warp->intrinsic, c_address(self, result, stride, i), stride,
-            build_read(builder, type, self->accumulators[i], NULL));
+    fragment_write_sums(builder, warp->intrinsic, c_address(self, result, stride, i), stride,
+                        build_read(builder, type, self->accumulators[i], NULL));
 }
 
 int warp_a_addresses(const Warp *warp) {

@@ -32,3 +32,9 @@ void warp_call(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments
 
 // Whether it heeds `clear`.
 bool warp_can_clear(const Intrinsic *intrinsic);
+
+// A fragment is one operand of one instruction. Those of c are moved from and to rows of a matrix.
+Type fragment_type(const Intrinsic *intrinsic, Role role);
+Op *fragment_read_sums(Builder *builder, const Warp *warp, Op *pointer);
+void fragment_write_sums(Builder *builder, const Intrinsic *intrinsic, Op *pointer, Op *stride, Op *fragment);
+Op *fragments_multiply(Builder *builder, const Intrinsic *intrinsic, Op *a, Op *b, Op *c);
