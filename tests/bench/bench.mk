@@ -1,10 +1,11 @@
 # `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
 # method and the variables.
 
-FAMILIES ?= gemm int8 fused csr
+FAMILIES ?= gemm int8 fused quantized csr
 PEERS ?= $(BUILD)/peers
 TORCH ?= $(BUILD)/peers-torch
 MKL ?= $(BUILD)/peers-mkl
+GGML ?= $(BUILD)/peers-ggml
 
 BENCH := $(BUILD)/bench
 BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure onednn torch)
@@ -15,7 +16,12 @@ BENCH_LIBS = $(EXAMPLE_LIBS) -L$(PEERS)/lib -Wl,-rpath,$(abspath $(PEERS))/lib -
 kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
 $(BENCH)/gemm $(BENCH)/gemm_bench.o: $(call kernels,matmul)
 $(BENCH)/int8 $(BENCH)/int8_bench.o: $(call kernels,matmul_u8i8)
-$(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d)
+$(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d linear)
+
+$(BENCH)/quantized $(BENCH)/quantized_bench.o: $(call kernels,ggml_blocks)
+$(BENCH)/quantized_bench.o: $(GGML)/include/ggml.h
+$(BENCH)/quantized_bench.o: private BENCH_FLAGS += -isystem $(GGML)/include
+$(BENCH)/quantized: private BENCH_LIBS += -L$(GGML)/lib -Wl,-rpath,$(abspath $(GGML))/lib -lggml-cpu -lggml-base
 
 # Only this family has MKL. It takes its threads from the other peers' OpenMP.
 $(BENCH)/csr_bench.o: $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h
@@ -44,7 +50,10 @@ $(TORCH)/bin/python:
 $(MKL)/include/mkl_spblas.h:
 	@scripts/install-peers $(MKL) mkl-devel
 
-stamp.peers = $(abspath $(PEERS) $(TORCH))
+$(GGML)/include/ggml.h:
+	@scripts/install-ggml $(GGML)
+
+stamp.peers = $(abspath $(PEERS) $(TORCH) $(GGML))
 $(BENCH)/%.o: tests/bench/%.c $(wildcard tests/bench/*.h) $(RUNTIME_FILES) $(PEERS)/include/dnnl.h \
   $(BUILD)/stamps/peers
 	@mkdir -p $(@D)
@@ -58,6 +67,6 @@ $(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@echo '  LINK  $@'
 	@$(CC) $^ $(BENCH_LIBS) -o $@
 
-tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d) runtime \
-  $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h
-	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(MKL)/include)
+tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d linear ggml_blocks) runtime \
+  $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h $(GGML)/include/ggml.h
+	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(MKL)/include -isystem $(GGML)/include)

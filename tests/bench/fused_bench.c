@@ -4,6 +4,7 @@
 #include "bench.h"
 #include "conv2d.h"
 #include "layer_norm.h"
+#include "linear.h"
 #include "onednn.h"
 #include "softmax.h"
 #include "torch.h"
@@ -257,6 +258,79 @@ static void convolution_prepare(Case *c, const int64_t *sizes) {
   torch_enter(c, "conv2d", (TorchInput[]){{v->x, {1, h, w, n}}, {v->filter, {3, 3, n, n}}, {0}});
 }
 
+// ---- A linear layer with GELU, whose weights everyone lays out ahead
+
+typedef struct Linear {
+  int64_t m, n, k;
+  float *x, *w, *bias, *y;
+  void *block;
+} Linear;
+
+static void linear_reference(Case *c, const Linear *l) {
+  const double *x = case_widen(c, l->x, l->m * l->k), *w = case_widen(c, l->w, l->n * l->k);
+  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, l->m, l->n, l->k, 1, x, l->k, w, l->k, 0, c->expected,
+              l->n);
+  for (size_t i = 0; i < c->count; i++) {
+    double sum = c->expected[i] + l->bias[i % l->n];
+    c->expected[i] = 0.5 * sum * (1 + erf(sum / sqrt(2)));
+  }
+}
+
+static void linear_onednn_enter(Case *c, const Linear *l) {
+  Onednn *onednn = onednn_create(c), *reorderer = onednn_create(c);
+  dnnl_memory_desc_t x = onednn_layout(onednn, dnnl_f32, dnnl_ab, (dnnl_dims_t){l->m, l->k});
+  dnnl_memory_desc_t y = onednn_layout(onednn, dnnl_f32, dnnl_ab, (dnnl_dims_t){l->m, l->n});
+  dnnl_memory_desc_t bias = onednn_layout(onednn, dnnl_f32, dnnl_ab, (dnnl_dims_t){1, l->n});
+  dnnl_memory_desc_t plain = onednn_layout(onednn, dnnl_f32, dnnl_ba, (dnnl_dims_t){l->k, l->n});
+  dnnl_memory_desc_t any = onednn_layout(onednn, dnnl_f32, dnnl_format_tag_any, (dnnl_dims_t){l->k, l->n});
+  dnnl_post_ops_t after;
+  dnnl_primitive_attr_t attributes;
+  dnnl_primitive_desc_t matmul, reorder;
+  onednn_check(dnnl_post_ops_create(&after));
+  onednn_check(dnnl_post_ops_append_eltwise(after, dnnl_eltwise_gelu_erf, 0, 0));
+  onednn_check(dnnl_primitive_attr_create(&attributes));
+  onednn_check(dnnl_primitive_attr_set_post_ops(attributes, after));
+  onednn_check(dnnl_matmul_primitive_desc_create(&matmul, onednn->engine, x, any, bias, y, attributes));
+  dnnl_primitive_attr_destroy(attributes);
+  dnnl_post_ops_destroy(after);
+
+  const_dnnl_memory_desc_t chosen = dnnl_primitive_desc_query_md(matmul, dnnl_query_weights_md, 0);
+  void *weights = case_allocate(c, dnnl_memory_desc_get_size(chosen));
+  onednn_check(dnnl_reorder_primitive_desc_create(&reorder, plain, reorderer->engine, chosen,
+                                                  reorderer->engine, NULL));
+  onednn_append(reorderer, reorder,
+                (OnednnArgument[]){{DNNL_ARG_FROM, plain, l->w}, {DNNL_ARG_TO, chosen, weights}, {0}});
+  onednn_run(reorderer);
+  OnednnArgument arguments[5] = {{DNNL_ARG_SRC, x, l->x},
+                                 {DNNL_ARG_WEIGHTS, chosen, weights},
+                                 {DNNL_ARG_BIAS, bias, l->bias},
+                                 {DNNL_ARG_DST, y, l->y}};
+  onednn_append(onednn, matmul, arguments);
+  onednn_enter(onednn, ROLE_PEER, "oneDNN");
+}
+
+static void linear_run(void *state) {
+  const Linear *l = state;
+  tile_check(linear_gelu(l->m, l->n, l->k, l->x, l->block, l->bias, l->y));
+}
+
+static void linear_prepare(Case *c, const int64_t *sizes) {
+  int64_t m = sizes[0], n = sizes[1], k = sizes[2];
+  Linear *l = case_allocate(c, sizeof *l);
+  *l = (Linear){m, n, k, .x = case_random_floats(c, m * k)};
+  l->w = case_random_floats(c, n * k);
+  l->bias = case_random_floats(c, n);
+  l->y = case_output(c, m * n, tolerance);
+  l->block = case_allocate(c, linear_gelu_packed_bytes(n, k));
+  tile_check(linear_gelu_pack(n, k, l->w, l->block));
+  c->operations = 2.0 * m * n * k;
+  linear_reference(c, l);
+
+  case_add(c, (Contender){ROLE_OURS, "tilec", .state = l, .run = linear_run});
+  linear_onednn_enter(c, l);
+  torch_enter(c, "linear_gelu", (TorchInput[]){{l->x, {m, k}}, {l->w, {n, k}}, {l->bias, {n}}, {0}});
+}
+
 // ---- The family
 
 static bool prepare(Case *c, const char *shape) {
@@ -271,17 +345,14 @@ static bool prepare(Case *c, const char *shape) {
     attention_prepare(c, sizes, true);
   else if (shape_parse(shape, "conv-", 3, sizes))
     convolution_prepare(c, sizes);
+  else if (shape_parse(shape, "linear-", 3, sizes))
+    linear_prepare(c, sizes);
   return c->contender_count > 0;
 }
 
 static const char *const shapes[] = {
-    "attention-12x512x64",
-    "causal-8x2048x128",
-    "softmax-4096x1024",
-    "layer-norm-4096x1024",
-    "conv-56x56x64",
-    "conv-14x14x256",
-    NULL,
+    "linear-128x3072x768",  "attention-12x512x64", "causal-8x2048x128", "softmax-4096x1024",
+    "layer-norm-4096x1024", "conv-56x56x64",       "conv-14x14x256",    NULL,
 };
 
 const Family family = {"Fused kernels", shapes, prepare, .uses_torch = true};

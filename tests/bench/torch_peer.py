@@ -42,8 +42,15 @@ def conv2d(x: Tensor, weights: Tensor) -> Call:
     return lambda: functional.conv2d(image, ordered, padding=1).permute(0, 2, 3, 1)
 
 
+def linear_gelu(x: Tensor, weights: Tensor, bias: Tensor) -> Call:
+    """The operators that PyTorch's own compiler uses for frozen weights."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weights, len(x))
+    return lambda: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "gelu", [], "none")
+
+
 WORKLOADS: dict[str, Callable[..., Call]] = {
-    workload.__name__: workload for workload in (softmax, layer_norm, attention, causal_attention, conv2d)
+    workload.__name__: workload
+    for workload in (softmax, layer_norm, attention, causal_attention, conv2d, linear_gelu)
 }
 
 

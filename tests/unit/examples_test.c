@@ -424,6 +424,71 @@ static void check_linear(Engine *engine) {
   }
 }
 
+enum { QUANTS = 32 };
+
+// One of ggml's blocks, of 18 or 34 bytes, without its scale.
+static int block_value(const uint8_t *block, int bytes, int k) {
+  return bytes > QUANTS ? (int8_t)block[2 + k] : (block[2 + k % 16] >> k / 16 * 4 & 15) - 8;
+}
+
+static void check_block_product(Engine *engine, const char *kernel, int bytes) {
+  static const int sizes[][3] = {{0, 3, 1},  {2, 0, 1},  {3, 5, 0}, {1, 1, 1},
+                                 {1, 67, 3}, {9, 33, 2}, {7, 17, 5}};
+  for (int trial = 0; trial < COUNT_OF(sizes); trial++) {
+    int m = sizes[trial][0], n = sizes[trial][1], blocks = sizes[trial][2];
+    Call call = call_with_sizes(trial, 3, sizes[trial]);
+    int8_t *x = call_add_buffer(&call, (size_t)m * blocks * QUANTS);
+    const float *x_scale = call_add_random(&call, m * blocks, 1);
+    uint8_t *w = call_add_buffer(&call, (size_t)n * blocks * bytes);
+    const float *y = call_add_output(&call, m * n);
+    for (int i = 0; i < m * blocks * QUANTS; i++) x[i] = (int8_t)(random_value() * 128);
+    for (int i = 0; i < n * blocks * bytes; i++) w[i] = (uint8_t)(random_value() * 128 + 128);
+    for (int i = 0; i < n * blocks; i++) w[i * bytes + 1] &= 0xBB; // a scale between -1 and 1
+    engine_run(engine, kernel, &call);
+    for (int i = 0; i < m * n; i++) {
+      double sum = 0, size = 0;
+      for (int b = 0; b < blocks; b++) {
+        const uint8_t *block = &w[(i % n * blocks + b) * bytes];
+        int at = i / n * blocks + b, products = 0;
+        for (int k = 0; k < QUANTS; k++) products += x[at * QUANTS + k] * block_value(block, bytes, k);
+        double term = scalar_to_double(&element_f16, block[0] | block[1] << 8) * x_scale[at] * products;
+        sum += term;
+        size += fabs(term);
+      }
+      expect_near(kernel, i, y[i], sum, 1e-6 * size);
+    }
+    call_free(&call);
+  }
+}
+
+static void check_quantize(Engine *engine) {
+  enum { ROWS = 3, BLOCKS = 17 };
+  Call call = call_with_sizes(0, 2, (int[]){ROWS, BLOCKS});
+  float *x = call_add_random(&call, ROWS * BLOCKS * QUANTS, 5);
+  const int8_t *q = call_add_buffer(&call, (size_t)ROWS * BLOCKS * QUANTS);
+  const float *scale = call_add_output(&call, ROWS * BLOCKS);
+  for (int k = 0; k < QUANTS; k++) x[QUANTS + k] = 0;
+  engine_run(engine, "quantize", &call);
+  for (int b = 0; b < ROWS * BLOCKS; b++, x += QUANTS, q += QUANTS) {
+    double top = 0;
+    for (int k = 0; k < QUANTS; k++) top = fmax(top, fabsf(x[k]));
+    expect_near("the scales", b, scale[b], top / 127, top / 127 / 2048);
+    for (int k = 0; k < QUANTS; k++)
+      expect_near("the bytes", k, q[k], top > 0 ? x[k] * 127 / top : 0, 0.5001);
+  }
+  call_free(&call);
+}
+
+static void check_ggml_blocks(Engine *engine) {
+  check_quantize(engine);
+  check_block_product(engine, "matmul_q4_0", 18);
+  check_block_product(engine, "matmul_q8_0", 34);
+}
+
+static void check_plain_q4(Engine *engine) {
+  check_block_product(engine, "matmul_q4", 18);
+}
+
 static const struct {
   const char *path;
   void (*check)(Engine *engine);
@@ -431,6 +496,7 @@ static const struct {
     {"dsl-examples/attention.tile", check_attention},
     {"dsl-examples/batched_gemm.tile", check_batched_gemm},
     {"dsl-examples/conv2d.tile", check_conv2d},
+    {"dsl-examples/ggml_blocks.tile", check_ggml_blocks},
     {"dsl-examples/grouped_gemm.tile", check_grouped_gemm},
     {"dsl-examples/layer_norm.tile", check_layer_norm},
     {"dsl-examples/linear.tile", check_linear},
@@ -443,6 +509,7 @@ static const struct {
     {"dsl-examples/top_k.tile", check_top_k},
     {"tests/kernels/attention.tile", check_plain_attention},
     {"tests/kernels/conv2d.tile", check_conv2d},
+    {"tests/kernels/matmul_q4.tile", check_plain_q4},
     {"tests/kernels/softmax.tile", check_softmax},
     {"tests/kernels/spmm_csr.tile", check_spmm_csr},
 };
