@@ -38,8 +38,12 @@ static const char *runtime_find(Context *context) {
 static Text version_script(Arena *arena, const Unit *unit) {
   Text script = {.arena = arena};
   text_print(&script, "{ global: ");
-  for (int i = 0; i < unit->kernels[0].count; i++)
-    text_print(&script, "\"%s%s\"; ", unit->prefix, unit->kernels[0].items[i]->name);
+  for (int i = 0; i < unit->kernels[0].count; i++) {
+    for (Part part = 0; part < PART_COUNT; part++) {
+      const Function *function = kernel_part(unit->kernels[0].items[i], part);
+      if (function) text_print(&script, "\"%s%s\"; ", unit->prefix, function->name);
+    }
+  }
   for (const char *c = c_runtime_functions; *c; c++) text_append(&script, *c == ' ' ? ";" : c, 1);
   text_print(&script, "; local: *; };\n");
   return script;

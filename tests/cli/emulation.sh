@@ -20,7 +20,7 @@ PRODUCT(matmul_i8, i8, i8, i32, 0)
 PRODUCT(matmul_u8i8, u8, i8, i32, PRODUCT_TRANSPOSES_B)
 PRODUCT(loops_u8i8, u8, i8, i32, PRODUCT_TRANSPOSES_B | PRODUCT_ACCUMULATES)
 END
-  cat "$ROOT"/dsl-examples/{matmul,matmul_u8i8}.tile >products.tile
+  cat "$ROOT"/dsl-examples/{matmul,matmul_u8i8,linear}.tile "$ROOT/tests/kernels/matmul_q4.tile" >products.tile
   while read -r name _ a b c _; do
     print_kernel "$name" "$name" "$a" "$b" "$c" square 3 >>products.tile
     flags=0
@@ -37,7 +37,7 @@ link_products() {
   require_machine "$2"
   objects=$(objects_for "$1")
   sed "${3:-}" "$objects/products.def" >products.def
-  link_for "$2" "$EMULATION/products.c" "$ROOT/tests/support/product.c" "$objects/products.o"
+  link_for "$2" "$EMULATION"/{products,packed}.c "$ROOT/tests/support/product.c" "$objects/products.o"
 }
 
 expect_right() {
@@ -85,7 +85,7 @@ test_bochs_znver4() {
   objects=$(objects_for znver4)
   cp "$objects/products.def" .
   tilec "$objects/products.tile" --target znver4 --emit asm -o - | sed 's/vdpbf16ps/{disp32} &/' >products.s
-  link_for bochs:sapphire_rapids "$EMULATION/products.c" "$ROOT/tests/support/product.c" products.s
+  link_for bochs:sapphire_rapids "$EMULATION"/{products,packed}.c "$ROOT/tests/support/product.c" products.s
   expect_status 0 run_on bochs:sapphire_rapids
 }
 

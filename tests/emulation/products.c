@@ -1,6 +1,7 @@
 // Runs each kernel that "products.def" lists, as PRODUCT(name, A, B, C, flags), at sizes that end inside
 // every tile and every instruction. It prints a line for each failure. The exit status is 0 if all are right,
 // 2 if the processor is refused, and otherwise 1. Of the C library it uses only `write`.
+#include "emulation/packed.h"
 #include "support/product.h"
 #include "tile.h"
 
@@ -72,5 +73,7 @@ int main(void) {
       if (last_status == TILE_ERR_CPU) return 2;
     }
   }
-  return status;
+  const char *fault = packed_kernels_check();
+  if (fault) print(fault);
+  return fault ? 1 : status;
 }
