@@ -166,6 +166,25 @@ typedef enum { ROLE_A, ROLE_B, ROLE_C, ROLE_COUNT } Role;
 // An OP_GEMM_SP keeps two values of each group along K. A group's code is their two positions, low bits
 // first.
 enum { OPERAND_CODES = 4, GROUP_DEPTH = 4, GROUP_KEPT = 2, POSITION_BITS = 2 };
+enum { WORD_DEPTH = 32 }; // what the codes in a u32 cover
+
+typedef enum {
+  ROUTE_NONE,      // the product is dense, or has no route yet
+  ROUTE_EXPANDED,  // an OP_GEMM whose a is a sparse one, with its zeros put back
+  ROUTE_ADDRESSED, // each kept value multiplies the row of b that its position names
+  ROUTE_PERMUTED,  // a lane for each row of a, which picks its values of b
+  ROUTE_SPREAD,    // a lane for each row of a, in which a group is expanded for a dot product
+} Route;
+
+// How an OP_GEMM_SP with a route is cut up. Its operands are OP_DISTRIBUTEs, and its codes are u32.
+typedef struct SparsePlan {
+  int64_t lanes;   // rows in a block of a
+  int64_t columns; // of a whole warp
+  const Distribution *codes;
+  int64_t depth;      // ROUTE_ADDRESSED: of a panel of b,
+  int accumulators;   // and the most that a warp may have
+  bool is_shifted[2]; // ROUTE_SPREAD: by the entry's role, as in a Match
+} SparsePlan;
 
 // How a product is computed: what the user asked for, and then what the passes chose.
 typedef struct Product {
@@ -179,6 +198,9 @@ typedef struct Product {
   int warp_rows, warp_columns; // the register block, counted in instructions
   const Distribution *distributions[ROLE_COUNT];
   bool reads_rows; // a is taken row by row from wherever it lies, and is no OP_DISTRIBUTE
+
+  Route route;
+  SparsePlan sparse;
 } Product;
 
 typedef enum { FAILURE_ARGUMENT, FAILURE_REQUIRE } FailureKind;

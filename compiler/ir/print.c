@@ -123,6 +123,10 @@ static void product_print(Text *text, const Product *product) {
   if (product->wg_wait) text_print(text, " wg_wait=%d", product->wg_wait);
   const char *entry = product->intrinsic ? product->intrinsic->name : product->intrinsic_name;
   if (entry) text_print(text, " intrinsic=%s", entry);
+  static const char *const routes[] = {NULL, "expanded", "addressed", "permuted", "spread"};
+  if (product->route) text_print(text, " route=%s", routes[product->route]);
+  if (product->sparse.lanes)
+    text_print(text, " block=%" PRId64 "x%" PRId64, product->sparse.lanes, product->sparse.columns);
   if (product->warp_rows) text_print(text, " warp=%dx%d", product->warp_rows, product->warp_columns);
 }
 

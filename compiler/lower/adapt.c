@@ -21,8 +21,8 @@ Op *adapt_source(Rewriter *rewriter, const Op *value, const Range *ranges) {
   return source;
 }
 
-static Op *build_oriented(Builder *builder, Op *value, const Element *element, const Match *match) {
-  return build_convert(builder, match->is_swapped ? build_transpose(builder, value) : value, element);
+static Op *build_oriented(Builder *builder, Op *value, const Element *element, bool is_swapped) {
+  return build_convert(builder, is_swapped ? build_transpose(builder, value) : value, element);
 }
 
 static Op *build_factor(Rewriter *rewriter, const Op *gemm, const Range *ranges, const Match *match,
@@ -32,7 +32,7 @@ static Op *build_factor(Rewriter *rewriter, const Op *gemm, const Range *ranges,
   Problem problem = problem_of_gemm(gemm, ranges);
   Op *value = adapt_source(rewriter, gemm->operands[source], ranges);
   if (!problem.factors[source].is_exact) value = build_convert(builder, value, problem.accumulator);
-  return build_oriented(builder, value, match->intrinsic->operands[role].element, match);
+  return build_oriented(builder, value, match->intrinsic->operands[role].element, match->is_swapped);
 }
 
 static void build_gemm(Builder *builder, Op *const *factors, Op *c, Op *clear, const Product *product) {
@@ -61,15 +61,13 @@ static void build_shifted_gemm(Builder *builder, Op **factors, Role shifted, Op 
   build_store(builder, c, build_binary(builder, OP_SUB, sums, excesses));
 }
 
-// A local that holds C as the entry wants it, unless `clear` is true: then C is not read.
-static Op *build_stage(Builder *builder, Op *c, Op *clear, const Match *match) {
-  const Element *element = match->intrinsic->operands[ROLE_C].element;
-  int64_t extents[] = {c->type.extents[match->is_swapped], c->type.extents[!match->is_swapped]};
+Op *adapt_stage(Builder *builder, Op *c, Op *clear, const Element *element, bool is_swapped) {
+  int64_t extents[] = {c->type.extents[is_swapped], c->type.extents[!is_swapped]};
   Op *stage = build_local(builder, type_shaped(TYPE_REGION, element, 2, extents), "accumulator");
   if (op_equals(clear, true)) return stage;
   bool is_conditional = !op_equals(clear, false);
   if (is_conditional) build_if(builder, build_unary(builder, OP_NOT, clear));
-  build_store(builder, stage, build_oriented(builder, build_load(builder, c, NULL), element, match));
+  build_store(builder, stage, build_oriented(builder, build_load(builder, c, NULL), element, is_swapped));
   if (is_conditional) builder_leave(builder);
   return stage;
 }
@@ -87,12 +85,15 @@ void adapt_gemm(Rewriter *rewriter, const Op *gemm, const Range *ranges, const M
   Op *c = rewrite_operand(rewriter, gemm, ROLE_C), *clear = rewrite_operand(rewriter, gemm, 3);
   bool is_ready = c->code == OP_LOCAL && !match->is_swapped &&
                   c->type.element == match->intrinsic->operands[ROLE_C].element;
-  Op *sums = is_ready ? c : build_stage(builder, c, clear, match);
+  Op *sums = is_ready ? c
+                      : adapt_stage(builder, c, clear, match->intrinsic->operands[ROLE_C].element,
+                                    match->is_swapped);
 
   if (match->is_shifted[ROLE_A] || match->is_shifted[ROLE_B])
     build_shifted_gemm(builder, factors, match->is_shifted[ROLE_A] ? ROLE_A : ROLE_B, sums, clear, product);
   else
     build_gemm(builder, factors, sums, clear, product);
   if (!is_ready)
-    build_store(builder, c, build_oriented(builder, build_load(builder, sums, NULL), c->type.element, match));
+    build_store(builder, c,
+                build_oriented(builder, build_load(builder, sums, NULL), c->type.element, match->is_swapped));
 }

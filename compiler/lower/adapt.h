@@ -7,5 +7,8 @@
 // The new value of `value`, without the conversions that change nothing.
 Op *adapt_source(Rewriter *rewriter, const Op *value, const Range *ranges);
 
+// A local that holds C as an entry wants it, unless `clear` is true: then C is not read.
+Op *adapt_stage(Builder *builder, Op *c, Op *clear, const Element *element, bool is_swapped);
+
 // Builds what replaces `gemm`. Each new OP_GEMM has the entry's elements, and a whole local for its c.
 void adapt_gemm(Rewriter *rewriter, const Op *gemm, const Range *ranges, const Match *match);

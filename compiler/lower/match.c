@@ -130,14 +130,18 @@ static int match_shifts(const Match *match) {
   return match->is_shifted[ROLE_A] + match->is_shifted[ROLE_B];
 }
 
-Match match_entry(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target) {
+Match match_oriented(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target,
+                     bool is_swapped) {
   const char *obstacle = target_obstacle(arena, intrinsic, target);
   if (!obstacle)
     obstacle = accumulator_obstacle(arena, intrinsic->operands[ROLE_C].element, problem->accumulator);
   if (obstacle) return (Match){.intrinsic = intrinsic, .obstacle = obstacle};
+  return match_roles(arena, problem, intrinsic, is_swapped);
+}
 
-  Match direct = match_roles(arena, problem, intrinsic, false);
-  Match swapped = match_roles(arena, problem, intrinsic, true);
+Match match_entry(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target) {
+  Match direct = match_oriented(arena, problem, intrinsic, target, false);
+  Match swapped = match_oriented(arena, problem, intrinsic, target, true);
   if (swapped.obstacle) return direct;
   swapped.cycles *= direct.obstacle || direct.doubt ? swap_charge_for_types : swap_charge_for_shape;
   if (direct.obstacle) return swapped;

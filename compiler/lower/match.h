@@ -35,5 +35,8 @@ Problem problem_of_gemm(const Op *gemm, const Range *ranges);
 bool intrinsic_suits_architecture(const Intrinsic *intrinsic, const Target *target);
 // Why the target cannot run the entry, or null.
 const char *target_obstacle(Arena *arena, const Intrinsic *intrinsic, const Target *target);
+Match match_oriented(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target,
+                     bool is_swapped);
+// The better of the two orientations.
 Match match_entry(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target);
 bool match_beats(const Match *a, const Match *b); // of two without obstacles

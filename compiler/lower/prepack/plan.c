@@ -126,6 +126,12 @@ static void learn_buffer(Planner *planner, const Op *buffer) {
   planner->room += MAX_GROWTH * bytes;
 }
 
+// A route's operands are worth a slot each, even where another route has its own or A grows by expanding.
+static void learn_routed_operand(Planner *planner, const Op *operand) {
+  while (operand->code == OP_DISTRIBUTE || operand->code == OP_CONVERT) operand = operand->operands[0];
+  facts_of(planner, operand)->share = (double)value_bytes(operand);
+}
+
 static void learn(Planner *planner, const Op *op) {
   Facts *facts = facts_of(planner, op);
   facts->is_ahead = op_has(op, TRAIT_PURE) || op->code == OP_LOAD;
@@ -142,6 +148,8 @@ static void learn(Planner *planner, const Op *op) {
   }
   if (op->code == OP_LOAD && facts->is_ahead) facts->share = (double)value_bytes(op);
   if (op->code == OP_BUFFER && facts->reads_packed) learn_buffer(planner, op);
+  if (op_is_product(op) && op->as.product->route) learn_routed_operand(planner, op->operands[ROLE_A]);
+  if (op->code == OP_GEMM_SP) learn_routed_operand(planner, op->operands[OPERAND_CODES]);
   facts->sample = sample_of(planner, op);
   for (int i = 0; op->blocks[0] && i < op->blocks[0]->arguments.count; i++)
     learn_variable(planner, op->blocks[0]->arguments.items[i]);

@@ -12,6 +12,20 @@ static void grain_require(int64_t *grain, int64_t multiple) {
   for (*grain = step; *grain % multiple;) *grain += step;
 }
 
+static void grains_require(Vectorizer *vectorizer, const Op *operand, int64_t rows, int64_t columns) {
+  grain_require(&vectorizer->storage[operand->id].grains[0], rows);
+  grain_require(&vectorizer->storage[operand->id].grains[1], columns);
+}
+
+static void sparse_grains_require(Vectorizer *vectorizer, const Op *gemm) {
+  const Product *product = gemm->as.product;
+  int64_t lanes = product->sparse.lanes;
+  grains_require(vectorizer, gemm->operands[ROLE_A], lanes, (int64_t)WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT);
+  grains_require(vectorizer, gemm->operands[OPERAND_CODES], lanes, 1);
+  grains_require(vectorizer, gemm->operands[ROLE_B], WORD_DEPTH, product->sparse.columns);
+  grains_require(vectorizer, gemm->operands[ROLE_C], lanes, product->route == ROUTE_ADDRESSED ? lanes : 1);
+}
+
 void storage_plan(Vectorizer *vectorizer, const Function *function) {
   FOR_EACH_NESTED_OP (op, function->body) {
     for (int i = 0; i < op->operand_count; i++) {
@@ -20,6 +34,7 @@ void storage_plan(Vectorizer *vectorizer, const Function *function) {
       operand->needs_zeros[0] |= op->code != OP_GEMM || i != ROLE_A;
       operand->needs_zeros[1] |= op->code != OP_GEMM || i != ROLE_B;
     }
+    if (op->code == OP_GEMM_SP) sparse_grains_require(vectorizer, op);
     if (op->code != OP_GEMM) continue;
     const Product *product = op->as.product;
     const Intrinsic *intrinsic = product->intrinsic;
@@ -28,8 +43,7 @@ void storage_plan(Vectorizer *vectorizer, const Function *function) {
                                            {step, product->warp_columns * intrinsic->n},
                                            {intrinsic->m, intrinsic->n}};
     for (int role = 0; role < ROLE_COUNT; role++)
-      for (int axis = 0; axis < 2; axis++)
-        grain_require(&vectorizer->storage[op->operands[role]->id].grains[axis], grains[role][axis]);
+      grains_require(vectorizer, op->operands[role], grains[role][0], grains[role][1]);
   }
 }
 

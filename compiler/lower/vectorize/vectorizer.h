@@ -66,5 +66,6 @@ void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute);
 Op *pack_allocate(Vectorizer *vectorizer, const Element *element, const Distribution *distribution);
 Op *pack_offset(Builder *builder, const Distribution *distribution, int axis, Op *position);
 
-// product.c
+// product.c and sparse.c
+void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm);
 void vectorize_product(Vectorizer *vectorizer, const Op *gemm);

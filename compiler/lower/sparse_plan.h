@@ -1,0 +1,18 @@
+// Which routes a sparse product can take with the table's entries, and the layouts that each needs.
+//
+// The routes that read A in its 2:4 form share one layout for it: blocks of as many rows as a vector has
+// lanes, with a row in each lane, for the values and for 32-bit words of codes alike. So a packed block holds
+// A once, and no larger than it was given.
+#pragma once
+
+#include "lower/lower.h"
+#include "lower/match.h"
+
+typedef struct Routes {
+  Product *wide, *thin;  // either may be null, but only `thin` if the tile is wide
+  const char *no_thin;   // why there is no `thin`
+  const char *expansion; // why `wide` expands A, if it does
+} Routes;
+
+Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked);
+void routes_explain(const Lowering *lowering, const Routes *routes, Span span);

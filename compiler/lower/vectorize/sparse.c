@@ -1,0 +1,93 @@
+#include "lower/vectorize/sparse.h"
+
+#include "ir/intrinsic.h"
+#include "lower/vectorize/arithmetic.h"
+
+enum { WORD_GROUPS = WORD_DEPTH / GROUP_DEPTH, OPERATIONS_IN_A_STEP = 128 };
+
+SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, Op *depth) {
+  Vectorizer *vectorizer = grid->vectorizer;
+  Builder *builder = grid->builder;
+  Op *const *operands = grid->gemm->operands;
+  SparseOperands at = {0};
+  at.values =
+      pack_address(vectorizer, operands[ROLE_A], row, quotient(builder, depth, GROUP_DEPTH / GROUP_KEPT));
+  at.codes = pack_address(vectorizer, operands[OPERAND_CODES], row, quotient(builder, depth, WORD_DEPTH));
+  at.b = pack_address(vectorizer, operands[ROLE_B], depth, column);
+  at.c = matrix_address(builder, grid->c, row, column);
+  return at;
+}
+
+int sparse_step_groups(const SparseGrid *grid, int operations_per_group) {
+  int most = grid->product->k_pack ? grid->product->k_pack : OPERATIONS_IN_A_STEP / operations_per_group;
+  int groups = WORD_GROUPS;
+  while (groups > 1 && groups > most) groups /= 2;
+  return groups;
+}
+
+Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type, int count, int groups) {
+  Builder *builder = grid->builder;
+  Op *zero = build_i64(builder, 0);
+  Steps steps = {.codes = ARENA_ARRAY(grid->vectorizer->arena, Op *, count),
+                 .type = type,
+                 .count = count,
+                 .groups = groups};
+  // There is always a word, and saying so saves a path that only copies the accumulators.
+  steps.word = build_counted_for(builder, zero, greater(builder, words, build_i64(builder, 1)), 1);
+  for (int i = 0; i < count; i++) {
+    steps.codes[i] = build_variable(builder, type);
+    Op *offset = plus(builder, times(builder, steps.word, grid->product->sparse.lanes), i);
+    build_write(builder, steps.codes[i], NULL, build_read(builder, type, first_codes, offset));
+  }
+  steps.group = times(builder, steps.word, WORD_GROUPS);
+  if (groups < WORD_GROUPS)
+    steps.group = build_counted_for(builder, steps.group, plus(builder, steps.group, WORD_GROUPS), groups);
+  return steps;
+}
+
+void steps_leave(const SparseGrid *grid, const Steps *steps) {
+  Builder *builder = grid->builder;
+  if (steps->groups < WORD_GROUPS) {
+    Op *used = build_integer(builder, type_scalar(&element_u32),
+                             (int64_t)steps->groups * GROUP_KEPT * POSITION_BITS);
+    for (int i = 0; i < steps->count; i++)
+      build_write(
+          builder, steps->codes[i], NULL,
+          build_binary(builder, OP_SHR, build_read(builder, steps->type, steps->codes[i], NULL), used));
+    builder_leave(builder);
+  }
+  builder_leave(builder);
+}
+
+Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c) {
+  Op *operands[ROLE_COUNT];
+  operands[entry->operands[ROLE_A].parameter] = a;
+  operands[entry->operands[ROLE_B].parameter] = b;
+  operands[entry->operands[ROLE_C].parameter] = c;
+  Attribute as = ATTRIBUTE(entry.intrinsic, entry);
+  as.entry.role = ROLE_C;
+  return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, as);
+}
+
+void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm) {
+  Builder *builder = vectorizer->builder;
+  const Product *product = gemm->as.product;
+  const Op *c = gemm->operands[ROLE_C];
+  Reach reach = product_reach(vectorizer, gemm, true);
+  reach.columns.lo = rounded_down(builder, reach.columns.lo, product->sparse.columns);
+  int64_t unit = product->route == ROUTE_ADDRESSED ? product->intrinsic->n : 1;
+  SparseGrid grid = {.vectorizer = vectorizer,
+                     .builder = builder,
+                     .gemm = gemm,
+                     .product = product,
+                     .c = &vectorizer->storage[c->id],
+                     .rows = interval_rounded_out(builder, reach.rows, product->sparse.lanes),
+                     .depth = interval_rounded_out(builder, reach.depth, WORD_DEPTH),
+                     .columns = {.range = reach.columns,
+                                 .extent = c->type.extents[1],
+                                 .unit = unit,
+                                 .full = (int)(product->sparse.columns / unit)},
+                     .clear = reach.clear};
+  for (Branch branch = branch_on(builder, reach.has_work); branch_next(&branch);)
+    if (branch.is_taken) (product->route == ROUTE_ADDRESSED ? addressed_emit : streamed_emit)(&grid);
+}

@@ -1,0 +1,45 @@
+// The products that read A in its 2:4 form. sparse.c has what they share, addressed.c the route for a wide B,
+// and streamed.c those for a thin one. Their warps have few addresses to keep, and stand in line.
+#pragma once
+
+#include "lower/vectorize/grid.h"
+
+typedef struct SparseGrid {
+  Vectorizer *vectorizer;
+  Builder *builder;
+  const Op *gemm;
+  const Product *product;
+  const Storage *c;
+  Interval rows;  // in whole blocks
+  Interval depth; // in whole words of codes
+  Side columns;
+  Op *clear;
+} SparseGrid;
+
+// Where a warp's operands start. The values and the codes step by a block's lanes along K.
+typedef struct SparseOperands {
+  Op *values, *codes, *b, *c;
+} SparseOperands;
+
+SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, Op *depth);
+
+// How many groups one step of a warp takes: a power of two that divides a word's.
+int sparse_step_groups(const SparseGrid *grid, int operations_per_group);
+
+// Enters the two loops over the steps of some words. `codes` are variables, one for each of `count` rows or
+// one vector for a whole block; in each step, they have its codes in their low bits.
+typedef struct Steps {
+  Op *word;
+  Op *group; // the step's first, counted from the operands' start
+  Op **codes;
+  Type type;
+  int count, groups;
+} Steps;
+
+Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type, int count, int groups);
+void steps_leave(const SparseGrid *grid, const Steps *steps);
+
+Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c);
+
+void addressed_emit(SparseGrid *grid);
+void streamed_emit(SparseGrid *grid);
