@@ -137,7 +137,8 @@ run-demo: $(EXAMPLES)/matmul_demo
 	$<
 
 stamp.tileflags = $(TILEFLAGS)
-$(EXAMPLES)/%.o $(EXAMPLES)/%.h: dsl-examples/%.tile $(TILEC) $(BUILD)/stamps/tileflags
+vpath %.tile dsl-examples tests/bench
+$(EXAMPLES)/%.o $(EXAMPLES)/%.h: %.tile $(TILEC) $(BUILD)/stamps/tileflags
 	@mkdir -p $(@D)
 	$(TILEC) $< $(TILEFLAGS) -o $(EXAMPLES)/$*.o --header $(EXAMPLES)/$*.h
 

@@ -1,7 +1,7 @@
 # `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
 # method and the variables.
 
-FAMILIES ?= gemm int8 fused quantized csr
+FAMILIES ?= gemm int8 two_of_four fused quantized csr
 PEERS ?= $(BUILD)/peers
 TORCH ?= $(BUILD)/peers-torch
 MKL ?= $(BUILD)/peers-mkl
@@ -16,6 +16,7 @@ BENCH_LIBS = $(EXAMPLE_LIBS) -L$(PEERS)/lib -Wl,-rpath,$(abspath $(PEERS))/lib -
 kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
 $(BENCH)/gemm $(BENCH)/gemm_bench.o: $(call kernels,matmul)
 $(BENCH)/int8 $(BENCH)/int8_bench.o: $(call kernels,matmul_u8i8)
+$(BENCH)/two_of_four $(BENCH)/two_of_four_bench.o: $(call kernels,matmul_2of4_packed dense_weights)
 $(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d linear)
 
 $(BENCH)/quantized $(BENCH)/quantized_bench.o: $(call kernels,ggml_blocks)
@@ -68,5 +69,6 @@ $(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@$(CC) $^ $(BENCH_LIBS) -o $@
 
 tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d linear ggml_blocks) runtime \
+  $(call kernels,matmul_2of4_packed dense_weights) \
   $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h $(GGML)/include/ggml.h
 	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(MKL)/include -isystem $(GGML)/include)

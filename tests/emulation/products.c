@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 typedef tile_status Kernel(int64_t m, int64_t n, int64_t k, const void *a, const void *b, void *c);
+typedef tile_status SparseKernel(int64_t m, int64_t n, int64_t k, const void *a, const void *e, const void *b,
+                                 void *c);
 
 typedef struct Listed {
   const char *name;
@@ -29,14 +31,18 @@ static const Listed listed[] = {
 #endif
     {0}};
 
-static const ProductSizes sizes[] = {{1, 1, 1},   {2, 3, 0},    {0, 3, 2},   {241, 5, 3},
-                                     {3, 257, 5}, {7, 17, 515}, {37, 83, 70}};
+static const ProductSizes sizes[] = {{1, 1, 1},   {2, 3, 0},    {0, 3, 2},    {241, 5, 3},
+                                     {3, 257, 5}, {7, 17, 515}, {19, 1, 100}, {37, 83, 70}};
 
 static tile_status last_status;
 
 static bool call(const void *kernel, ProductSizes size, const Matrix *matrices) {
   const Listed *entry = kernel;
-  last_status = entry->kernel(size.m, size.n, size.k, matrices[0].data, matrices[1].data, matrices[2].data);
+  if (entry->flags & PRODUCT_IS_SPARSE)
+    last_status = ((SparseKernel *)(void (*)(void))entry->kernel)(
+        size.m, size.n, size.k, matrices[0].data, matrices[3].data, matrices[1].data, matrices[2].data);
+  else
+    last_status = entry->kernel(size.m, size.n, size.k, matrices[0].data, matrices[1].data, matrices[2].data);
   return last_status == TILE_OK;
 }
 

@@ -27,8 +27,17 @@ static uint64_t any_value(uint64_t *random, const Element *element) {
   return kind == 5 ? bits : scalar_from_double(element, (random_below(random, 2000001) - 1000000) / 3001.0);
 }
 
+static uint64_t legal_code(uint64_t *random) {
+  static const uint8_t codes[] = {0x4, 0x8, 0xC, 0x9, 0xD, 0xE};
+  return codes[random_below(random, sizeof codes)];
+}
+
 static uint64_t value_pick(uint64_t *random, const Element *element, DataKind data) {
   if (element == &element_bool) return (uint64_t)random_below(random, 2);
+  if (data == DATA_CODES) {
+    uint64_t low = legal_code(random);
+    return legal_code(random) << 4 | low;
+  }
   if (data == DATA_SMALL) return small_value(random, element, -4, 4);
   return data == DATA_NEARBY && random_below(random, 16) ? small_value(random, element, -1, 8)
                                                          : any_value(random, element);

@@ -1,5 +1,5 @@
-// Matrix products: a `gemm` of anything into anything, the tiled loop that kernels are written with,
-// and plain loop nests for the compiler to recognise.
+// Matrix products: a `gemm` or `gemm_sp` of anything into anything, the tiled loop that kernels are written
+// with, and plain loop nests for the compiler to recognise.
 #include "generator/writer.h"
 
 static const Element *sum_element_pick(Writer *writer) {
@@ -107,6 +107,48 @@ bool gemm_write(Writer *writer) {
   return true;
 }
 
+// Whatever `bits` hold, each of the 16 codes is mapped to a legal one.
+static const char *legal_codes(Writer *writer, Type type, const char *bits) {
+  Text text = {.arena = writer->arena};
+  for (int shift = 0; shift < type.element->bits; shift += 4)
+    text_print(&text, "%s(u64(0x9DE48C9DE48C9DE4) >> 4 * (u64(%s) >> %d & 15) & 15) << %d",
+               shift ? " | " : "", bits, shift, shift);
+  return FORMAT("%s(%s)", type.element->name, text_string(&text));
+}
+
+static const char *codes_write(Writer *writer, int64_t rows, int64_t depth) {
+  const Element *element = integer_pick(writer);
+  Type type = matrix(element, rows, (depth + element->bits - 1) / element->bits, false);
+  const char *bits = FORMAT("bits%d", ++writer->name_count);
+  const char *value = expression_write(writer, type);
+  line_write(writer, "let %s = %s(%s);", bits, element->name, value);
+  return legal_codes(writer, type, bits);
+}
+
+bool sparse_gemm_write(Writer *writer) {
+  static const int depths[] = {32, 32, 64, 96, 4, 8, 20, 48};
+  const Element *sum = sum_element_pick(writer);
+  int depth = PICK(depths);
+  int rows = extent_pick(writer, 40);
+  Type type = matrix(sum, rows, extent_pick(writer, 40), false);
+  if (pick_percent(writer, 40)) var_declare(writer, type, data_for(sum));
+  const char *codes = codes_write(writer, rows, depth);
+  Place c = place_pick(writer, type, USE_ACCUMULATE);
+  const Element *factors[2];
+  factor_elements_pick(writer, sum, factors);
+  bool is_transposed[2];
+  for (int i = 0; i < 2; i++) is_transposed[i] = pick_percent(writer, 25);
+  writer->hidden = c.base->root;
+  const char *a = factor_write(writer, matrix(factors[0], rows, depth / 2, is_transposed[0]), sum);
+  const char *b = factor_write(writer, matrix(factors[1], depth, type.extents[1], is_transposed[1]), sum);
+  writer->hidden = NULL;
+  const char *clear =
+      pick_percent(writer, 30) ? expression_write(writer, type_scalar(&element_bool)) : "false";
+  line_write(writer, "gemm_sp(%s, %s, %s, %s%s, clear_accum = %s);", a, codes, b, c.text,
+             options_pick(writer, sum, is_transposed), clear);
+  return true;
+}
+
 static const char *pair_text(Writer *writer, const char *first, const char *second, bool is_swapped) {
   return FORMAT("%s, %s", is_swapped ? second : first, is_swapped ? first : second);
 }
@@ -159,6 +201,38 @@ bool tiled_product_write(Writer *writer) {
   line_write(writer, "for %s { gemm(%s, %s, %s%s%s); }", heads[2], factors.texts[0], factors.texts[1], c,
              options_pick(writer, sum, factors.is_transposed), clear);
   if (pick_percent(writer, 50)) statements_write(writer, 2);
+  parallel_close(writer, local_count);
+  return true;
+}
+
+// The tiled loop of a 2:4 product, whose B may be thin or wide at run time.
+bool tiled_sparse_product_write(Writer *writer) {
+  static const int tiles[] = {1, 3, 8, 17, 32, 48, 130};
+  static const int depths[] = {32, 64, 160, 24};
+  if (writer->block_depth) return false;
+  int local_count = writer->locals.count;
+  const Element *sum = sum_element_pick(writer), *elements[2];
+  factor_elements_pick(writer, sum, elements);
+  Range ranges[2];
+  for (int i = 0; i < 2; i++)
+    ranges[i] = (Range){local_new(writer, NAME_COUNTER, "n", type_scalar(&element_i64))->name, i ? "N" : "M",
+                        PICK(tiles)};
+  const char *rows = FORMAT("%s:+%d", ranges[0].counter, ranges[0].step);
+  const char *columns = FORMAT("%s:+%d", ranges[1].counter, ranges[1].step);
+  const char *a = input_new(writer, elements[0], data_for(sum), "M, K * 4")->name;
+  const char *e = input_new(writer, &element_u8, DATA_CODES, "M, K")->name;
+  const char *b = input_new(writer, elements[1], data_for(sum), "K * 8, N")->name;
+  parallel_open(writer, ranges, 2,
+                FORMAT("parallel %s in 0..M step %d, %s in 0..N step %d", ranges[0].counter, ranges[0].step,
+                       ranges[1].counter, ranges[1].step));
+  const char *c =
+      var_declare(writer, matrix(sum, ranges[0].step, ranges[1].step, false), data_for(sum))->name;
+  int depth = PICK(depths);
+  line_write(
+      writer,
+      "for k in 0..K * 8 step %d { gemm_sp(%s[%s, k / 2:+%d], %s[%s, k / 8:+%d], %s[k:+%d, %s], %s%s); }",
+      depth, a, rows, depth / 2, e, rows, depth / 8, b, depth, columns, c,
+      options_pick(writer, sum, (bool[]){false, false}));
   parallel_close(writer, local_count);
   return true;
 }

@@ -10,6 +10,7 @@ typedef enum {
   DATA_SMALL,    // integers from -4 to 4, whose sums are exact in any order
   DATA_NEARBY,   // positions that are mostly inside
   DATA_DISTINCT, // such positions, no two alike
+  DATA_CODES,    // bytes of two legal 2:4 codes
   DATA_NONE,     // a buffer that is only written
 } DataKind;
 

@@ -321,12 +321,27 @@ typedef struct Form {
   int weight;
 } Form;
 
-static const Form forms[] = {
-    {nothing_write, 0},       {store_write, 26},       {let_write, 10},    {var_write, 12},
-    {update_write, 14},       {move_write, 6},         {view_write, 4},    {atomic_write, 4},
-    {require_write, 1},       {break_write, 5},        {if_write, 5},      {for_write, 9},
-    {recurrence_write, 5},    {parallel_write, 7},     {call_write, 3},    {gemm_write, 8},
-    {tiled_product_write, 3}, {product_nest_write, 3}, {in_place_write, 2}};
+static const Form forms[] = {{nothing_write, 0},
+                             {store_write, 26},
+                             {let_write, 10},
+                             {var_write, 12},
+                             {update_write, 14},
+                             {move_write, 6},
+                             {view_write, 4},
+                             {atomic_write, 4},
+                             {require_write, 1},
+                             {break_write, 5},
+                             {if_write, 5},
+                             {for_write, 9},
+                             {recurrence_write, 5},
+                             {parallel_write, 7},
+                             {call_write, 3},
+                             {gemm_write, 8},
+                             {tiled_product_write, 3},
+                             {product_nest_write, 3},
+                             {in_place_write, 2},
+                             {sparse_gemm_write, 3},
+                             {tiled_sparse_product_write, 2}};
 
 void statements_write(Writer *writer, int most) {
   int weights[COUNT_OF(forms)];

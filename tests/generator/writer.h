@@ -132,4 +132,6 @@ Name *var_declare(Writer *writer, Type type, DataKind data);
 // products.c. Like every statement, each is false if it cannot stand here.
 bool gemm_write(Writer *writer);
 bool tiled_product_write(Writer *writer);
+bool sparse_gemm_write(Writer *writer);
+bool tiled_sparse_product_write(Writer *writer);
 bool product_nest_write(Writer *writer);

@@ -68,6 +68,29 @@ static Matrix fill(const ProductCase *product, int which, int64_t lines, int64_t
   return (Matrix){data, size};
 }
 
+// Drops two of each four values of A, keeps the rest at the front of its memory, and returns their codes.
+static Matrix thin_out(const ProductCase *product, ProductSizes sizes, Matrix *a) {
+  static const uint8_t legal[] = {0x4, 0x8, 0xC, 0x9, 0xD, 0xE};
+  static uint8_t codes[MAX_ELEMENTS / 4];
+  int bytes = types[product->types[0]].bytes;
+  int64_t row_bytes = (sizes.k + 7) / 8, groups = sizes.k / 4;
+  uint8_t *data = a->data;
+  uint64_t state = (uint64_t)sizes.k;
+  for (int64_t group = 0; group < sizes.m * groups; group++) {
+    int code = legal[random_between(&state, 0, sizeof legal - 1)];
+    uint8_t *pair = &codes[group / groups * row_bytes + group % groups / 2];
+    *pair = (uint8_t)(group % groups % 2 ? *pair | code << 4 : code);
+    for (int position = 0; position < 4; position++) {
+      bool is_second = position == code >> 2, is_kept = is_second || position == (code & 3);
+      if (!is_kept) values[0][4 * group + position] = 0;
+      for (int byte = 0; is_kept && byte < bytes; byte++)
+        data[(2 * group + is_second) * bytes + byte] = data[(4 * group + position) * bytes + byte];
+    }
+  }
+  a->bytes /= 2;
+  return (Matrix){codes, (size_t)(sizes.m * row_bytes)};
+}
+
 static bool element_is_right(const ProductCase *product, ProductSizes sizes, int64_t row, int64_t column) {
   int64_t place = row * sizes.n + column;
   uint64_t sum = product->flags & PRODUCT_ACCUMULATES ? values[2][place] : 0;
@@ -80,11 +103,15 @@ static bool element_is_right(const ProductCase *product, ProductSizes sizes, int
 }
 
 const char *product_check(const ProductCase *product, ProductSizes sizes) {
+  if (product->flags & PRODUCT_IS_SPARSE) sizes.k = (sizes.k + 3) / 4 * 4;
   if (sizes.m * sizes.k > MAX_ELEMENTS || sizes.n * sizes.k > MAX_ELEMENTS ||
       sizes.m * sizes.n > MAX_ELEMENTS)
     return "the sizes are too large for the checker";
-  Matrix matrices[] = {fill(product, 0, sizes.m, sizes.k), fill(product, 1, sizes.n, sizes.k),
-                       fill(product, 2, sizes.m, sizes.n)};
+  Matrix matrices[] = {fill(product, 0, sizes.m, sizes.k),
+                       fill(product, 1, sizes.n, sizes.k),
+                       fill(product, 2, sizes.m, sizes.n),
+                       {0}};
+  if (product->flags & PRODUCT_IS_SPARSE) matrices[3] = thin_out(product, sizes, &matrices[0]);
   if (!product->run(product->kernel, sizes, matrices)) return "the call failed";
   for (int i = 0; i < MARGIN; i++)
     if (memory[2][i] != MARGIN_BYTE || memory[2][MARGIN + matrices[2].bytes + i] != MARGIN_BYTE)

@@ -20,7 +20,8 @@ enum {
   PRODUCT_TRANSPOSES_B = 1, // B is [N, K]
   PRODUCT_ACCUMULATES = 2,  // C += A B
   PRODUCT_LIMITS_B = 4,     // B stays within -64 to 64
-  PRODUCT_AVOIDS_SIGN = 8, // no i8 is negative
+  PRODUCT_AVOIDS_SIGN = 8,  // no i8 is negative
+  PRODUCT_IS_SPARSE = 16,   // A is given as its kept values, and a fourth matrix has their codes
 };
 
 typedef struct ProductCase {
