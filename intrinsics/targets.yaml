@@ -15,6 +15,7 @@ targets:
     cpu: x86-64-v2
     features: [cx16, sahf, popcnt, crc32, sse4.2]
     rounds_floats: true
+    shuffles_by_lanes: true
 
   - name: x86-64-v3
     extends: x86-64-v2
@@ -70,6 +71,7 @@ targets:
     vector_registers: 32
     converts_f16: true
     rounds_floats: true
+    shuffles_by_lanes: true
     has_fma: true
     l1_bytes: 32768
     l2_bytes: 524288

@@ -163,6 +163,8 @@ LLVMValueRef emit_elementwise(Emitter *emitter, const Op *op) {
                 op->operand_count > 2 ? emitter_operand(emitter, op, 2) : NULL};
   switch (op->code) {
   case OP_SELECT: return LLVMBuildSelect(x.builder, x.a, x.b, x.c, "");
+  case OP_APPLY: return emit_extern(emitter, op);
+  case OP_LOOKUP: return emit_lookup(emitter, op);
   case OP_BITCAST: return bitcast(&x, op->type);
   case OP_CONVERT: return emit_conversion(x.machine, x.a, x.type, op->type.element);
   default:

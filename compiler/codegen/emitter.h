@@ -47,6 +47,10 @@ void emit_block(Emitter *emitter, const Block *block);
 LLVMValueRef emit_elementwise(Emitter *emitter, const Op *op);
 LLVMValueRef emit_conversion(Machine *machine, LLVMValueRef value, Type from, const Element *to);
 
+// extern.c and lookup.c
+LLVMValueRef emit_extern(Emitter *emitter, const Op *op);
+LLVMValueRef emit_lookup(Emitter *emitter, const Op *op);
+
 // memory.c
 bool *find_addressed_storage(Arena *arena, const Function *function);
 LLVMValueRef emit_stack_slot(Emitter *emitter, LLVMTypeRef type, int alignment);

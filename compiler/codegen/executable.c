@@ -3,6 +3,7 @@
 #include "codegen/machine.h"
 #include "codegen/unit.h"
 #include "interp/parts.h"
+#include "ir/formula.h"
 #include "support/diagnostic.h"
 
 #include <llvm-c/LLJIT.h>
@@ -47,6 +48,19 @@ static void define_runtime(Executable *executable) {
                                                LLVMOrcAbsoluteSymbols(symbols, COUNT_OF(symbols))));
 }
 
+static void define_externs(Executable *executable, const FunctionList *kernels) {
+  LLVMJITSymbolFlags flags = {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
+  CallList calls = kernels_c_calls(&executable->context->arena, kernels);
+  for (int i = 0; i < calls.count; i++) {
+    const Formula *function = calls.items[i]->as.formula;
+    if (!function->address) continue;
+    LLVMOrcCSymbolMapPair symbol = {LLVMOrcLLJITMangleAndIntern(executable->jit, function->name),
+                                    {(uintptr_t)function->address, flags}};
+    take_error(executable, LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(executable->jit),
+                                                 LLVMOrcAbsoluteSymbols(&symbol, 1)));
+  }
+}
+
 static void link_object(Executable *executable, const Text *object) {
   LLVMOrcLLJITRef jit = executable->jit;
   LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), take_error, executable);
@@ -82,6 +96,7 @@ Executable *executable_load(Context *context, const Unit *unit) {
   executable->kernels = unit->kernels[0];
   executable->parts = ARENA_ARRAY(&context->arena, Trampoline *, executable->kernels.count * PART_COUNT);
   take_error(executable, LLVMOrcCreateLLJIT(&executable->jit, NULL));
+  if (!executable->failed) define_externs(executable, &unit->kernels[0]);
   if (!executable->failed) link_object(executable, &object);
   if (!executable->failed) return executable;
   executable_free(executable);

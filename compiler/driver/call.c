@@ -2,8 +2,10 @@
 // what it does not know.
 #include "driver/call.h"
 
+#include "driver/codes.h"
 #include "ir/scalar.h"
 #include "support/diagnostic.h"
+#include "support/integers.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -68,7 +70,8 @@ int call_find_parameter(const Call *call, const char *name) {
 }
 
 bool call_is_integer(const Call *call, int parameter) {
-  return !call->buffers[parameter] && element_is_integer(call->kernel->parameters[parameter].element);
+  return !call->buffers[parameter] && !call->kernel->parameters[parameter].datatype &&
+         element_is_integer(call->kernel->parameters[parameter].element);
 }
 
 static Known *parameter_value(const Call *call, int parameter) {
@@ -128,10 +131,20 @@ static bool element_parse(const Element *element, const char *text, uint64_t *bi
   return end != text && !*end;
 }
 
+// A table type's value is a number to encode, or in hexadecimal the code itself.
+static bool parameter_parse(const Parameter *parameter, const char *text, uint64_t *bits) {
+  const Datatype *type = parameter->datatype;
+  if (!type) return element_parse(parameter->element, text, bits);
+  if (strncasecmp(text, "0x", 2) == 0)
+    return integer_parse(type->storage, text, bits) && *bits <= datatype_mask(type);
+  return element_parse(&element_f64, text, bits) &&
+         code_of_number(type, scalar_to_double(&element_f64, *bits), bits);
+}
+
 bool call_set_text(Call *call, int parameter, const char *text) {
   const Parameter *declared = &call->kernel->parameters[parameter];
   uint64_t bits;
-  if (!element_parse(declared->element, text, &bits) || (declared->is_size && (int64_t)bits < 0)) {
+  if (!parameter_parse(declared, text, &bits) || (declared->is_size && (int64_t)bits < 0)) {
     diagnostic_error(call->context, (Span){0}, "'%s' is not a value for '%s'", text, declared->declaration);
     return false;
   }
@@ -155,11 +168,15 @@ bool call_evaluate(const Call *call, const Op *op, int64_t *value) {
 const char *call_find_shapes(Call *call) {
   Outcome outcome = interp_shapes(call->context, call->kernel, call->arguments, call->shapes);
   if (outcome.status != TILE_OK) return outcome.message;
-  for (int i = 0; i < call->count; i++)
-    if (call->buffers[i] &&
-        __builtin_mul_overflow(call->shapes[i].span, element_bytes(call->kernel->parameters[i].element),
+  for (int i = 0; i < call->count; i++) {
+    if (!call->buffers[i]) continue;
+    const Parameter *parameter = &call->kernel->parameters[i];
+    int per_byte = parameter_per_byte(parameter);
+    call->shapes[i].span = int_round_up(call->shapes[i].span, per_byte);
+    if (__builtin_mul_overflow(call->shapes[i].span / per_byte, element_bytes(parameter->element),
                                &call->arguments[i].bytes))
       return "a buffer's size overflows";
+  }
   return NULL;
 }
 

@@ -69,7 +69,9 @@ static bool target_check(Pipeline pipeline, const Target *target, Sampler *sampl
 static bool check(Invocation *invocation) {
   Context *context = invocation->context;
   Pipeline *pipeline = invocation_pipeline(invocation);
-  if (!pipeline || !program_select(pipeline, invocation_value(invocation, "--kernel"))) return false;
+  if (!pipeline || !program_select(pipeline, invocation_value(invocation, "--kernel")) ||
+      !invocation_link(invocation, pipeline))
+    return false;
 
   const FunctionList *kernels = &pipeline->program.kernels;
   Call **calls = ARENA_ARRAY(&context->arena, Call *, kernels->count);
@@ -91,6 +93,7 @@ static bool check(Invocation *invocation) {
 
 static const Flag flags[] = {
     {"--kernel", "K", "check only this kernel or instance", false},
+    LINK_FLAG,
     {0},
 };
 

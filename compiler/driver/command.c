@@ -2,6 +2,7 @@
 // as the next word or attached (-DX=1, --target=haswell), and `--` before operands that look like flags.
 #include "driver/command.h"
 
+#include "driver/externs.h"
 #include "lower/lower.h"
 #include "support/diagnostic.h"
 
@@ -15,7 +16,7 @@ static const struct {
     {SHARED_TARGETS, {"--target", "A[,B...]", "the processors to compile for (default: native)", false}},
     {SHARED_SOURCE, {"-D", "NAME=VALUE", "override a setting in every kernel that has it", true}},
     {SHARED_SOURCE, {"-I", "DIR", "look for imports here too", true}},
-    {SHARED_TABLES, {"--table", "FILE", "add a YAML table of intrinsics or targets", true}},
+    {SHARED_TABLES, {"--table", "FILE", "add a YAML table of intrinsics, datatypes or targets", true}},
     {SHARED_SOURCE, {"--dump-after", "PASS", "print the IR on standard error after a pass, or 'all'", false}},
     {SHARED_SOURCE, {"--verify-ir", NULL, "check the IR after every pass", false}},
     {0, {"--help", NULL, "print this text", true}},
@@ -194,8 +195,9 @@ Pipeline *invocation_pipeline(Invocation *invocation) {
   const Source *source = source_read(context, invocation->operands.items[0], (Span){0});
   if (!source) return NULL;
   if (pipeline) return pipeline_check(pipeline, source) ? pipeline : NULL;
-  // The source's own errors do not depend on those of the tables.
-  sema_check(context, source, &options.sema);
+  // The source's own errors do not depend on those of the targets, but may on a datatype that was not loaded.
+  options.sema.datatypes = tables_datatypes(tables_new(context, codegen_host(context)));
+  if (!options.tables.count) sema_check(context, source, &options.sema);
   return NULL;
 }
 
@@ -215,6 +217,14 @@ bool program_select(Pipeline *pipeline, const char *name) {
   }
   diagnostic_error(context, (Span){0}, "there is no kernel called '%s'; the file has %s", name, names.bytes);
   return false;
+}
+
+bool invocation_link(const Invocation *invocation, const Pipeline *pipeline) {
+  NameList libraries = {0};
+  for (int i = 0; i < invocation->flags.count; i++)
+    if (strcmp(invocation->flags.items[i].flag->name, "--link") == 0)
+      ARRAY_PUSH(&invocation->context->arena, &libraries, invocation->flags.items[i].value);
+  return externs_link(invocation->context, &pipeline->program.kernels, &libraries);
 }
 
 void messages_flush(Context *context) {

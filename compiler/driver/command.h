@@ -47,7 +47,7 @@ struct Invocation {
 };
 
 extern const Command command_compile, command_run, command_check, command_explain, command_intrinsics,
-    command_targets, command_compress;
+    command_datatypes, command_targets, command_compress;
 
 // Reads what follows the command's name. False after a usage error.
 bool invocation_parse(Invocation *invocation, int count, char *const *arguments);
@@ -62,6 +62,10 @@ Pipeline *invocation_pipeline(Invocation *invocation);
 
 // Leaves in the program the kernel of this name, or with no name all. False, after a diagnostic, if none.
 bool program_select(Pipeline *pipeline, const char *name);
+
+// For a command that runs kernels: loads the libraries of its --link flags. False after diagnostics.
+bool invocation_link(const Invocation *invocation, const Pipeline *pipeline);
+#define LINK_FLAG {"--link", "LIB.so", "find datatypes' C functions in this library", true}
 
 // Prints the diagnostics so far and forgets them, to keep them in order with a command's own output.
 void messages_flush(Context *context);

@@ -6,6 +6,7 @@
 // difference into one unit of that type.
 #include "driver/compare.h"
 
+#include "driver/codes.h"
 #include "ir/scalar.h"
 #include "support/integers.h"
 
@@ -60,20 +61,33 @@ static bool floats_agree(double got, double wanted, double tolerance, double sca
   return fabs(got - wanted) <= tolerance * fmax(fabs(wanted), scale);
 }
 
+// Codes agree if their values do, or if numbers that agree could have been encoded to them.
+static bool codes_agree(const Datatype *type, uint64_t got, uint64_t wanted, double tolerance) {
+  double a = 0, b = 0;
+  if (!number_of_code(type, got, &a) || !number_of_code(type, wanted, &b)) return false;
+  if (floats_agree(a, b, tolerance, 1)) return true;
+  double middle = (a + b) / 2, slack = copysign(tolerance * fmax(fabs(middle), 1), a - b);
+  uint64_t towards_got = 0, towards_wanted = 0;
+  return tolerance > 0 && code_of_number(type, middle + slack, &towards_got) &&
+         code_of_number(type, middle - slack, &towards_wanted) && towards_got == got &&
+         towards_wanted == wanted;
+}
+
 const char *buffer_compare(const Call *call, int parameter, const void *compiled, const void *interpreted) {
   Arena *arena = &call->context->arena;
   const Parameter *declared = &call->kernel->parameters[parameter];
   const Element *element = declared->element;
   const BufferShape *shape = &call->shapes[parameter];
   bool is_float = element_is_float(element);
-  double tolerance = is_float ? relative_tolerance(call) : 0;
+  double tolerance = is_float || declared->datatype ? relative_tolerance(call) : 0;
   double scale = is_float ? fmax(1, root_mean_square(element, interpreted, shape->span)) : 0;
 
   const char *first = NULL;
   int64_t differing = 0;
   for (int64_t i = 0; i < shape->span; i++) {
-    uint64_t got = element_load(element, compiled, i), wanted = element_load(element, interpreted, i);
-    if (got == wanted) continue;
+    uint64_t got = parameter_load(declared, compiled, i), wanted = parameter_load(declared, interpreted, i);
+    if (got == wanted || (declared->datatype && codes_agree(declared->datatype, got, wanted, tolerance)))
+      continue;
     if (is_float &&
         floats_agree(scalar_to_double(element, got), scalar_to_double(element, wanted), tolerance, scale))
       continue;

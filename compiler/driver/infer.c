@@ -2,6 +2,7 @@
 // time. The equations for an unknown are the extents, or strides, that setting it alone makes known.
 #include "driver/infer.h"
 
+#include "driver/codes.h"
 #include "support/diagnostic.h"
 #include "support/integers.h"
 
@@ -117,17 +118,27 @@ static bool sizes_solve(Call *call, const Equations *all, const NpyArray *arrays
   return progress;
 }
 
-bool infer_sizes(Call *call, const NpyArray *arrays) {
-  Equations all = {0};
+// The length of a row of elements that share bytes says little, since the file may hold either. So it is used
+// only in a second round, and only if nothing else has given it.
+static void equations_solve(Call *call, const NpyArray *arrays, bool of_narrow_rows, Equations *all) {
   for (int i = 0; i < call->count; i++) {
     for (int axis = 0; call->buffers[i] && arrays[i].element && axis < arrays[i].rank; axis++) {
       const Op *extent = call_extent(call, i, axis);
-      ARRAY_PUSH(&call->context->arena, &all, (Equation){extent, arrays[i].extents[axis], i});
+      if (of_narrow_rows !=
+          (axis == arrays[i].rank - 1 && parameter_per_byte(&call->kernel->parameters[i]) > 1))
+        continue;
+      ARRAY_PUSH(&call->context->arena, all, (Equation){extent, arrays[i].extents[axis], i});
       if (extent->code == OP_ARGUMENT && !call_knows(call, extent->as.index))
         call_set_integer(call, extent->as.index, arrays[i].extents[axis]);
     }
   }
-  while (sizes_solve(call, &all, NULL)) continue;
+  while (sizes_solve(call, all, NULL)) continue;
+}
+
+bool infer_sizes(Call *call, const NpyArray *arrays) {
+  Equations all = {0};
+  equations_solve(call, arrays, false, &all);
+  equations_solve(call, arrays, true, &all);
   int errors_before = call->context->error_count;
   sizes_solve(call, &all, arrays);
   return call->context->error_count == errors_before;

@@ -17,8 +17,8 @@ enum { STACK_BYTES = 128 << 20 };
 
 // The first is the one that needs no name.
 static const Command *const commands[] = {
-    &command_compile,    &command_run,     &command_check,    &command_explain,
-    &command_intrinsics, &command_targets, &command_compress,
+    &command_compile,    &command_run,       &command_check,   &command_explain,
+    &command_intrinsics, &command_datatypes, &command_targets, &command_compress,
 };
 
 static const Command *command_named(const char *name) {

@@ -43,7 +43,10 @@ Pipeline *pipeline_new(Context *context, const PipelineOptions *options) {
 
   pipeline->targets =
       tables_resolve_targets(pipeline->tables, options->targets ? options->targets : "native");
-  return pipeline->targets.count ? pipeline : NULL;
+  if (!pipeline->targets.count) return NULL;
+  pipeline->options.sema.datatypes = tables_datatypes(pipeline->tables);
+  pipeline->options.sema.arch = pipeline->targets.items[0]->arch;
+  return pipeline;
 }
 
 bool pipeline_check(Pipeline *pipeline, const Source *source) {

@@ -1,11 +1,13 @@
 // `tilec run`: one call of one kernel, on .npy files. A file holds a buffer's elements in its declared
 // shape, whatever its strides; they are spread into memory for the call and collected afterwards.
+#include "driver/codes.h"
 #include "driver/command.h"
 #include "driver/files.h"
 #include "driver/guarded.h"
 #include "driver/infer.h"
 #include "driver/outputs.h"
 #include "support/diagnostic.h"
+#include "support/integers.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -102,13 +104,24 @@ static bool integers_are_known(const Run *run, bool with_strides) {
   return ok;
 }
 
+// Elements narrower than a byte come one to a byte of the file, or in the bytes that hold them in memory.
+static bool holds_raw_bytes(const Run *run, int parameter) {
+  const NpyArray *array = &run->arrays[parameter];
+  int per_byte = parameter_per_byte(&run->parameters[parameter]);
+  int64_t extent = 0;
+  return per_byte > 1 && array->rank &&
+         call_evaluate(run->call, call_extent(run->call, parameter, array->rank - 1), &extent) &&
+         extent > 1 && array->extents[array->rank - 1] == int_ceil_div(extent, per_byte);
+}
+
 static bool shape_matches(const Run *run, int parameter) {
   const NpyArray *array = &run->arrays[parameter];
   if (!array->element) return true;
   int64_t extents[MAX_RANK];
   for (int axis = 0; axis < array->rank; axis++)
     call_evaluate(run->call, call_extent(run->call, parameter, axis), &extents[axis]);
-  if (memcmp(extents, array->extents, array->rank * sizeof extents[0]) == 0) return true;
+  int compared = array->rank - holds_raw_bytes(run, parameter);
+  if (memcmp(extents, array->extents, compared * sizeof extents[0]) == 0) return true;
   Arena *arena = &run->context->arena;
   return file_fault(run, parameter,
                     string_format(arena, "has the shape %s, but '%s' is %s with %s",
@@ -146,13 +159,20 @@ static bool buffer_fill(Run *run, int parameter) {
   const NpyArray *array = &run->arrays[parameter];
   const BufferShape *shape = &run->call->shapes[parameter];
   const Element *element = array->element;
+  const Parameter *declared = &run->parameters[parameter];
+  if (holds_raw_bytes(run, parameter)) {
+    memcpy(argument->data, array->data, argument->bytes);
+    return true;
+  }
   for (int64_t i = 0; i < array->count; i++)
-    element_store(element, argument->data, shape_offset(shape, i), element_load(element, array->data, i));
+    parameter_store(declared, argument->data, shape_offset(shape, i), element_load(element, array->data, i));
   for (int64_t i = 0; i < array->count; i++)
-    if (element_load(element, argument->data, shape_offset(shape, i)) !=
+    if (parameter_load(declared, argument->data, shape_offset(shape, i)) !=
         element_load(element, array->data, i))
       return file_fault(run, parameter,
-                        "has different values at positions that the strides put in one place");
+                        parameter_per_byte(declared) > 1
+                            ? "has a code with too many bits for its type"
+                            : "has different values at positions that the strides put in one place");
   return true;
 }
 
@@ -175,7 +195,7 @@ static bool results_write(const Run *run, const Pipeline *pipeline) {
     Text *file = outputs_add(&outputs, run->values[i], false);
     npy_print_header(file, element, shape->rank, shape->extents);
     for (int64_t position = 0, count = shape_count(shape); position < count; position++) {
-      uint64_t bits = element_load(element, run->memory[i].data, shape_offset(shape, position));
+      uint64_t bits = parameter_load(&run->parameters[i], run->memory[i].data, shape_offset(shape, position));
       text_append(file, &bits, element_bytes(element));
     }
   }
@@ -188,6 +208,7 @@ static bool run_kernel(Invocation *invocation) {
   if (!pipeline || !program_select(pipeline, invocation_value(invocation, "--kernel"))) return false;
   Program *program = &pipeline->program;
   program->kernels.count = 1;
+  if (!invocation_link(invocation, pipeline)) return false;
 
   Call *call = call_new(context, program->kernels.items[0]);
   Run run = {.context = context,
@@ -207,6 +228,7 @@ static bool run_kernel(Invocation *invocation) {
 static const Flag flags[] = {
     {"--kernel", "K", "the kernel or instance to run (default: the first)", false},
     {"--interpret", NULL, "use the interpreter instead of compiling", false},
+    LINK_FLAG,
     {0},
 };
 

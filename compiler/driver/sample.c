@@ -3,6 +3,7 @@
 // until it accepts them.
 #include "driver/sample.h"
 
+#include "driver/codes.h"
 #include "driver/infer.h"
 #include "ir/scalar.h"
 #include "support/integers.h"
@@ -15,6 +16,7 @@ enum {
   ROUNDS_PER_SIZE = 5,
   MIXED_ROUNDS = 4,
   ATTEMPTS = 4000,
+  CODE_ATTEMPTS = 32,
   DEFAULT_TILE = 16,      // for a size that no loop steps through: a vector's width
   MAX_CONSTANT = 1 << 16, // larger ones are limits, not sizes to aim for
   MAX_VOLUME = 1 << 22,
@@ -114,6 +116,19 @@ static int64_t size_nudge(Sampler *sampler, int64_t value, int64_t other) {
   }
 }
 
+// A float type gets the fractions that built-in ones do, where it can hold them. Others get any code.
+static uint64_t code_draw(Sampler *sampler, const Datatype *type) {
+  bool is_integer = type->decodes_to && element_is_integer(type->decodes_to);
+  uint64_t code = 0;
+  for (int attempt = 0; attempt < CODE_ATTEMPTS; attempt++) {
+    if (is_integer || !code_of_number(type, random_fraction(sampler, &element_f32), &code))
+      code = random_next(&sampler->state) & datatype_mask(type);
+    double number = 0;
+    if (is_integer || !number_of_code(type, code, &number) || fabs(number) <= 1) break;
+  }
+  return code;
+}
+
 static uint64_t scalar_draw(Sampler *sampler, const Element *element) {
   if (element == &element_bool) return random_next(&sampler->state) & 1;
   int64_t choice = random_below(sampler, 6); // kernels often treat 0 and 1 apart
@@ -140,6 +155,8 @@ static const char *scalars_try(Sampler *sampler, const int64_t *values, int atte
     if (call->buffers[i] || sampler->is_fixed[i]) continue;
     if (call_is_integer(call, i))
       call_forget(call, i);
+    else if (parameters[i].datatype)
+      call_set_bits(call, i, code_draw(sampler, parameters[i].datatype));
     else
       call_set_bits(call, i, scalar_draw(sampler, parameters[i].element));
   }
@@ -240,6 +257,11 @@ static uint64_t legal_codes_draw(Sampler *sampler) {
 void sampler_fill(Sampler *sampler, int parameter, void *data) {
   const Call *call = sampler->call;
   const Parameter *declared = &call->kernel->parameters[parameter];
+  if (declared->datatype) {
+    for (int64_t i = 0; i < call->shapes[parameter].span; i++)
+      parameter_store(declared, data, i, code_draw(sampler, declared->datatype));
+    return;
+  }
   if (element_is_integer(declared->element) && (call->usages[parameter].uses & (USE_BOUND | USE_POSITION))) {
     positions_fill(sampler, parameter, data);
     return;

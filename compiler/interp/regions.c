@@ -24,7 +24,24 @@ struct Region {
   Cut cuts[MAX_RANK];
   Pointer origin; // of the others
   int64_t strides[MAX_RANK];
+  int field_bits;
 };
+
+// Where one element lies. It has no address if it is outside.
+typedef struct Cell {
+  unsigned char *address;
+  int field_bits, shift;
+} Cell;
+
+static uint64_t cell_read(Cell cell, const Element *element) {
+  uint64_t bits = memory_read(cell.address, element);
+  return cell.field_bits ? bits >> cell.shift & ((1U << cell.field_bits) - 1) : bits;
+}
+
+static void cell_write(Cell cell, const Element *element, uint64_t bits) {
+  uint64_t own = ((1U << cell.field_bits) - 1) << cell.shift;
+  memory_write(cell.address, element, own ? (*cell.address & ~own) | (bits << cell.shift & own) : bits);
+}
 
 static Region *region_start(Machine *machine, const Op *op) {
   Value *value = machine_value(machine, op);
@@ -37,6 +54,7 @@ static Region *region_start(Machine *machine, const Op *op) {
 static void buffer_run(Machine *machine, const Op *op) {
   Region *region = region_start(machine, op);
   region->origin = machine_operand(machine, op, 0)->pointer;
+  region->field_bits = op->as.field_bits;
   for (int axis = 0; axis < region->rank; axis++) {
     region->extents[axis] = machine_integer(machine, op, 1 + axis);
     region->strides[axis] = machine_integer(machine, op, 1 + region->rank + axis);
@@ -89,30 +107,31 @@ static void view_run(Machine *machine, const Op *op) {
   }
 }
 
-static Position position_read(const unsigned char *address, const Element *element) {
-  uint64_t bits = memory_read(address, element);
+static Position position_read(Cell cell, const Element *element) {
+  uint64_t bits = cell_read(cell, element);
   return element->kind == ELEMENT_SIGNED ? (Position)scalar_to_integer(element, bits) : (Position)bits;
 }
 
-// The address of one position, or null if it is outside.
-static unsigned char *region_locate(Machine *machine, const Op *op, const Region *region,
-                                    const Position *position, bool writes) {
+static Cell region_locate(Machine *machine, const Op *op, const Region *region, const Position *position,
+                          bool writes) {
   for (int axis = 0; axis < region->rank; axis++)
-    if (position[axis] < 0 || position[axis] >= region->extents[axis]) return NULL;
+    if (position[axis] < 0 || position[axis] >= region->extents[axis]) return (Cell){0};
   if (!region->parent) {
     uint64_t offset = 0;
     for (int axis = 0; axis < region->rank; axis++)
       offset += (uint64_t)position[axis] * (uint64_t)region->strides[axis];
-    Pointer pointer = pointer_advance(region->origin, region->element, (int64_t)offset);
-    return pointer_address(machine, op, pointer, region->element, writes);
+    uint64_t per_byte = region->field_bits ? 8 / region->field_bits : 1;
+    Pointer pointer = pointer_advance(region->origin, region->element, (int64_t)(offset / per_byte));
+    return (Cell){pointer_address(machine, op, pointer, region->element, writes), region->field_bits,
+                  (int)(offset % per_byte) * region->field_bits};
   }
   Position named[MAX_RANK] = {0};
   for (int axis = 0; axis < region->parent->rank; axis++) {
     const Cut *cut = &region->cuts[axis];
     if (cut->kind == SUBSCRIPT_GATHER) {
-      const unsigned char *address = region_locate(machine, op, cut->positions, position, false);
-      if (!address) return NULL;
-      named[axis] = position_read(address, cut->positions->element);
+      Cell cell = region_locate(machine, op, cut->positions, position, false);
+      if (!cell.address) return cell;
+      named[axis] = position_read(cell, cut->positions->element);
       position += cut->positions->rank;
     } else {
       named[axis] = cut->start + (cut->kind == SUBSCRIPT_WINDOW ? *position++ * cut->step : 0);
@@ -126,18 +145,18 @@ static unsigned char *region_locate(Machine *machine, const Op *op, const Region
 typedef struct Places {
   const Element *element;
   int64_t count;
-  unsigned char **addresses;
+  Cell *cells;
 } Places;
 
 static Places places_find(Machine *machine, const Op *op, int operand, bool writes) {
   const Region *region = machine_operand(machine, op, operand)->region;
   Places places = {region->element, type_count(op->operands[operand]->type), NULL};
-  if (!storage_reserve(machine, &machine->work, "work", places.count, sizeof *places.addresses))
+  if (!storage_reserve(machine, &machine->work, "work", places.count, sizeof *places.cells))
     return (Places){0};
-  places.addresses = (unsigned char **)machine->work->bytes;
+  places.cells = (Cell *)(void *)machine->work->bytes;
   Position position[MAX_RANK] = {0};
   for (int64_t i = 0; i < places.count; i++) {
-    places.addresses[i] = region_locate(machine, op, region, position, writes);
+    places.cells[i] = region_locate(machine, op, region, position, writes);
     for (int axis = region->rank - 1; axis >= 0 && ++position[axis] == region->extents[axis]; axis--)
       position[axis] = 0;
   }
@@ -146,23 +165,23 @@ static Places places_find(Machine *machine, const Op *op, int operand, bool writ
 
 static void places_read(Places places, uint64_t pad, uint64_t *elements) {
   for (int64_t i = 0; i < places.count; i++)
-    elements[i] = places.addresses[i] ? memory_read(places.addresses[i], places.element) : pad;
+    elements[i] = places.cells[i].address ? cell_read(places.cells[i], places.element) : pad;
 }
 
 static void places_write(Places places, const uint64_t *elements) {
   for (int64_t i = 0; i < places.count; i++)
-    if (places.addresses[i]) memory_write(places.addresses[i], places.element, elements[i]);
+    if (places.cells[i].address) cell_write(places.cells[i], places.element, elements[i]);
 }
 
 static void places_add(Places places, const uint64_t *elements) {
   for (int64_t i = 0; i < places.count; i++)
-    if (places.addresses[i]) memory_add(places.addresses[i], places.element, elements[i]);
+    if (places.cells[i].address) memory_add(places.cells[i].address, places.element, elements[i]);
 }
 
 static void inside_run(Machine *machine, const Op *op) {
   Places places = places_find(machine, op, 0, false);
   for (int64_t i = 0; i < places.count; i++)
-    machine_value(machine, op)->elements[i] = places.addresses[i] != NULL;
+    machine_value(machine, op)->elements[i] = places.cells[i].address != NULL;
 }
 
 static void gemm_run(Machine *machine, const Op *op) {

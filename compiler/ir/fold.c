@@ -1,6 +1,7 @@
 // Constant folding and identities. There are none for floats, where x + 0 is not x.
 #include "ir/fold.h"
 
+#include "ir/formula.h"
 #include "ir/scalar.h"
 
 enum { MAX_ELEMENTWISE_OPERANDS = 3 };
@@ -110,11 +111,12 @@ static Op *fold_convert(Builder *builder, const Op *draft) {
 static Op *fold_elementwise(Builder *builder, const Op *draft) {
   Op *const *operands = draft->operands;
   if (draft->code == OP_BITCAST && type_equal(draft->type, operands[0]->type)) return operands[0];
-  Op *folded = fold_constants(builder, draft);
+  Op *folded = op_calls_c(draft) ? NULL : fold_constants(builder, draft);
   if (!folded) folded = fold_broadcast_operands(builder, draft);
   if (folded) return folded;
   switch (draft->code) {
   case OP_CONVERT: return fold_convert(builder, draft);
+  case OP_APPLY: return NULL;
   case OP_NOT: return operands[0]->code == OP_NOT ? operands[0]->operands[0] : NULL;
   case OP_SELECT:
     if (operands[0]->code == OP_CONSTANT) return operands[operands[0]->as.bits ? 1 : 2];

@@ -41,6 +41,8 @@ const OpcodeInfo opcode_infos[OPCODE_COUNT] = {
     [OP_CEIL] = {"ceil", ELEMENTWISE},
     [OP_ROUND] = {"round", ELEMENTWISE},
     [OP_MATH] = {"math", ELEMENTWISE},
+    [OP_APPLY] = {"apply", ELEMENTWISE},
+    [OP_LOOKUP] = {"lookup", ELEMENTWISE},
     [OP_CONVERT] = {"convert", ELEMENTWISE},
     [OP_BITCAST] = {"bitcast", ELEMENTWISE},
     [OP_IOTA] = {"iota", TRAIT_PURE, ON_TILES},
@@ -176,6 +178,11 @@ Subscript view_subscript(const Op *view, int parent_axis) {
   SubscriptKind kind = (SubscriptKind)view->as.subscripts[parent_axis];
   if (kind == SUBSCRIPT_WINDOW) return (Subscript){kind, operands[0], operands[1], operands[2]};
   return (Subscript){.kind = kind, .start = operands[0]};
+}
+
+int region_field_bits(const Op *region) {
+  while (region->code == OP_VIEW) region = region->operands[0];
+  return region->code == OP_BUFFER ? region->as.field_bits : 0;
 }
 
 Op *region_root(Op *region) {

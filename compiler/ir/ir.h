@@ -15,6 +15,8 @@ typedef struct Function Function;
 typedef struct Distribution Distribution;
 typedef struct Intrinsic Intrinsic;
 typedef struct Packing Packing;
+typedef struct Formula Formula;
+typedef struct Datatype Datatype;
 
 typedef enum { LEVEL_TILE, LEVEL_DISTRIBUTED, LEVEL_LOOP } Level;
 
@@ -55,6 +57,8 @@ typedef enum {
   OP_CEIL,
   OP_ROUND,
   OP_MATH,    // the function `math`
+  OP_APPLY,   // (operands of one element): `formula`
+  OP_LOOKUP,  // (u32): that entry of `table`, modulo its count
   OP_CONVERT, // T(x); to bool is x != 0
   OP_BITCAST, // between elements of one width; in loop IR, also between pointers
 
@@ -213,6 +217,14 @@ typedef union Attribute {
   int index;       // of an argument in its block
   int cache_level; // 1 or 2
   MathFunction math;
+  const Formula *formula;
+  struct {
+    const uint64_t *entries; // each like `bits`
+    int count;               // a power of two
+  } table;
+  // OP_BUFFER: if not 0, its elements are u8 values that take only so many bits, from the low end of each
+  // byte. Its strides and offsets count those elements.
+  int field_bits;
   struct {
     ReduceKind kind;
     int axis;
@@ -270,6 +282,7 @@ typedef struct Parameter {
   const char *name;
   Access access; // ACCESS_VALUE for a scalar
   const Element *element;
+  const Datatype *datatype; // if its elements are the codes of a table type
   bool is_size;
   bool is_packed;
   bool shapes_block;       // the extents or strides of a packed buffer mention it
@@ -297,6 +310,7 @@ struct Function {
 };
 
 typedef ARRAY(const Function *) FunctionList;
+typedef ARRAY(Datatype *) DatatypeList;
 
 #define FOR_EACH_OP(op, block) for (Op *op = (block)->first; op; op = op->next)
 #define FOR_EACH_OP_BACKWARD(op, block) for (Op *op = (block)->last; op; op = op->previous)
@@ -322,4 +336,5 @@ static inline bool op_is_product(const Op *op) {
 }
 
 Subscript view_subscript(const Op *view, int parent_axis);
-Op *region_root(Op *region); // the OP_BUFFER, OP_SCRATCH or OP_LOCAL that it was cut from
+int region_field_bits(const Op *region); // see `field_bits`
+Op *region_root(Op *region);             // the OP_BUFFER, OP_SCRATCH or OP_LOCAL that it was cut from

@@ -2,6 +2,7 @@
 // functions do, and carry the user's name where they have one. A constant is written where it is used.
 #include "ir/print.h"
 
+#include "ir/formula.h"
 #include "ir/intrinsic.h"
 #include "ir/scalar.h"
 
@@ -31,6 +32,7 @@ static void element_print(Text *text, const Element *element, uint64_t bits) {
   switch (element->kind) {
   case ELEMENT_BOOL: text_print(text, "%s", bits ? "true" : "false"); break;
   case ELEMENT_SIGNED: text_print(text, "%" PRId64, scalar_to_integer(element, bits)); break;
+  case ELEMENT_TABLE:
   case ELEMENT_UNSIGNED: text_print(text, "%" PRIu64, bits); break;
   case ELEMENT_FLOAT: float_print(text, element, bits); break;
   }
@@ -107,6 +109,12 @@ static void list_print(Text *text, const Op *op) {
   text_print(text, "]");
 }
 
+static void table_print(Text *text, const Op *op) {
+  list_print(text, &(Op){.code = OP_CONSTANT_TILE,
+                         .type = type_vector(op->type.element, op->as.table.count),
+                         .as.elements = op->as.table.entries});
+}
+
 static void string_print(Text *text, const char *string) {
   text_print(text, " \"");
   for (const char *c = string; *c; c++)
@@ -141,6 +149,11 @@ static void attribute_print(Printer *printer, const Op *op) {
   switch (op->code) {
   case OP_CONSTANT_TILE:
   case OP_SHUFFLE: list_print(text, op); break;
+  case OP_LOOKUP: table_print(text, op); break;
+  case OP_APPLY: text_print(text, " @%s", op->as.formula->name); break;
+  case OP_BUFFER:
+    if (op->as.field_bits) text_print(text, " field_bits=%d", op->as.field_bits);
+    break;
   case OP_REDUCE:
   case OP_CUMSUM: reduction_print(text, op); break;
   case OP_DISTRIBUTE:

@@ -2,6 +2,7 @@
 // could need a fixed point: a load gets its type's range, unless all writes to its local have been seen.
 #include "ir/range.h"
 
+#include "ir/formula.h"
 #include "ir/scalar.h"
 
 #include <inttypes.h>
@@ -145,10 +146,9 @@ static Range range_of_unary(const Op *op, Range a) {
   }
 }
 
-static Range range_of_table(const Op *op) {
-  Range range = range_of_constant(op->type.element, op->as.elements[0]);
-  for (int64_t i = type_count(op->type) - 1; i > 0; i--)
-    range = range_union(range, range_of_constant(op->type.element, op->as.elements[i]));
+static Range range_of_table(const Element *element, const uint64_t *entries, int64_t count) {
+  Range range = range_of_constant(element, entries[0]);
+  for (int64_t i = 1; i < count; i++) range = range_union(range, range_of_constant(element, entries[i]));
   return range;
 }
 
@@ -167,7 +167,9 @@ static Range range_of_op(const Sweep *sweep, const Op *op) {
   const Range *ranges = sweep->ranges;
   switch (op->code) {
   case OP_CONSTANT: return range_of_constant(op->type.element, op->as.bits);
-  case OP_CONSTANT_TILE: return range_of_table(op);
+  case OP_CONSTANT_TILE: return range_of_table(op->type.element, op->as.elements, type_count(op->type));
+  case OP_LOOKUP: return range_of_table(op->type.element, op->as.table.entries, op->as.table.count);
+  case OP_APPLY: return op_calls_c(op) ? range_unknown() : op->as.formula->range;
   case OP_IOTA: return (Range){0, type_count(op->type) - 1};
   case OP_SELECT: return range_union(ranges[op->operands[1]->id], ranges[op->operands[2]->id]);
   case OP_LOAD: return range_of_load(sweep, op);

@@ -3,6 +3,8 @@
 // than twice the precision of f32, so rounding the result again gives what rounding once would.
 #include "ir/scalar.h"
 
+#include "ir/formula.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -248,6 +250,8 @@ static uint64_t float_evaluate(Opcode code, Attribute as, const Element *element
 uint64_t scalar_evaluate(Opcode code, Attribute as, const Element *result, const Element *operand,
                          const uint64_t *operands) {
   if (code == OP_SELECT) return operands[operands[0] ? 1 : 2];
+  if (code == OP_APPLY) return formula_evaluate(as.formula, result, operand, operands);
+  if (code == OP_LOOKUP) return as.table.entries[operands[0] % (uint64_t)as.table.count];
   if (code == OP_CONVERT) return scalar_convert(result, operand, operands[0]);
   if (code == OP_BITCAST) return result->kind == ELEMENT_BOOL ? operands[0] != 0 : operands[0];
   if (element_is_float(operand)) return float_evaluate(code, as, operand, operands);

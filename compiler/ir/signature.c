@@ -1,7 +1,9 @@
 // One rule for each opcode: how many operands it has, a test of their types, and that test in words.
 #include "ir/signature.h"
 
+#include "ir/formula.h"
 #include "ir/intrinsic.h"
+#include "support/integers.h"
 
 static Type operand_type(const Op *op, int index) {
   return op->operands[index]->type;
@@ -88,6 +90,16 @@ static bool value_to_value(const Op *op) {
 
 static bool fits_convert(const Op *op) {
   return value_to_value(op) && type_same_shape(op->type, operand_type(op, 0));
+}
+
+static bool fits_apply(const Op *op) {
+  return fits_convert(op) && op->as.formula && op->operand_count == op->as.formula->operand_count &&
+         operands_have_type(op, 1, operand_type(op, 0));
+}
+
+static bool fits_lookup(const Op *op) {
+  return fits_convert(op) && is_value_of(operand_type(op, 0), &element_u32) && op->as.table.entries &&
+         int_is_power_of_two(op->as.table.count);
 }
 
 static bool fits_bitcast(const Op *op) {
@@ -486,6 +498,9 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_CEIL] = {1, 1, fits_floats, floats},
     [OP_ROUND] = {1, 1, fits_floats, floats},
     [OP_MATH] = {1, 1, fits_math, floats},
+    [OP_APPLY] = {1, MAX_FORMULA_OPERANDS, fits_apply,
+                  "takes its formula's operands, of one type and its shape"},
+    [OP_LOOKUP] = {1, 1, fits_lookup, "takes u32 values of its shape, and has a power of two of entries"},
     [OP_CONVERT] = {1, 1, fits_convert, "keeps a value's shape"},
     [OP_BITCAST] = {1, 1, fits_bitcast, "keeps a value's shape and width, or casts a pointer"},
     [OP_IOTA] = {0, 0, fits_iota, "gives an i32 tile of rank 1"},

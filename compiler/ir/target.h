@@ -25,6 +25,7 @@ typedef struct Target {
   bool converts_f16;  // in hardware, to and from f32
   bool rounds_floats; // to integers, in hardware
   bool has_fma;
+  bool shuffles_by_lanes; // one vector can say which lanes to take from another
 } Target;
 
 bool target_has_feature(const Target *target, const char *name);

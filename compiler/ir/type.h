@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum { ELEMENT_BOOL, ELEMENT_SIGNED, ELEMENT_UNSIGNED, ELEMENT_FLOAT } ElementKind;
+// ELEMENT_TABLE is the language's alone, and is in no type of the IR: see datatype.h.
+typedef enum { ELEMENT_BOOL, ELEMENT_SIGNED, ELEMENT_UNSIGNED, ELEMENT_FLOAT, ELEMENT_TABLE } ElementKind;
 
 // The type of one element. Each exists once, so they are compared by address.
 typedef struct Element {

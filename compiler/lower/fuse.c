@@ -3,9 +3,11 @@
 // a local where it is defined. After it, any tile can be evaluated at any of its uses.
 #include "lower/passes.h"
 
+#include "ir/formula.h"
 #include "ir/rewrite.h"
 #include "lower/axes.h"
 #include "lower/timeline.h"
+#include "support/integers.h"
 
 enum {
   MAX_RECIPE = 200, // operations, counted as a tree
@@ -40,6 +42,7 @@ static bool needs_memory(const Op *op) {
 }
 
 static int own_cost(const Op *op) {
+  if (op->code == OP_APPLY) return op_calls_c(op) ? COSTLY : (int)int_min(op->as.formula->operations, COSTLY);
   if (op->code == OP_MATH || op->code == OP_DIV || op->code == OP_MOD || op->code == OP_SQRT) return COSTLY;
   return op_has(op, TRAIT_ELEMENTWISE) && op->code != OP_CONVERT && op->code != OP_BITCAST;
 }

@@ -22,6 +22,7 @@ static const struct {
     {"fuse", LEVEL_DISTRIBUTED, pass_fuse},
     {"vectorize", LEVEL_LOOP, pass_vectorize},
     {"version", LEVEL_LOOP, pass_version},
+    {"apply", LEVEL_LOOP, pass_apply},
     {"legalize", LEVEL_LOOP, pass_legalize},
     {"outline", LEVEL_LOOP, pass_outline},
 };

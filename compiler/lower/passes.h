@@ -21,5 +21,6 @@ Pass pass_fuse;       // puts in memory the tiles that cannot be computed where 
 // Loop IR.
 Pass pass_vectorize; // tiles to loops over vectors
 Pass pass_version;   // bounds checks out of loops over lists
+Pass pass_apply;     // the routines that decode and encode table types
 Pass pass_legalize;  // math functions, and conversions that the target lacks
 Pass pass_outline;   // `parallel` to tasks, and storage to frames

@@ -1,6 +1,6 @@
 // A kernel's parameters and scratch buffers. What a call must check about them is ordinary IR at the
 // start of the kernel, so the interpreter and compiled code fail in the same way.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,6 +11,7 @@ typedef struct Layout {
   unsigned run_time_axes;
   bool is_dense;
   Parameter *mentions; // the kernel's parameters, if the buffer is packed
+  int field_bits;
   Op *extents[MAX_RANK], *strides[MAX_RANK];
 } Layout;
 
@@ -93,6 +94,14 @@ static Op *build_watched(Builder *builder, Opcode code, Op *a, Op *b, Op **overf
   return build_binary(builder, code, a, b);
 }
 
+// A row of elements that share bytes is rounded up, so that the next starts on a byte.
+static Op *build_whole_bytes(Builder *builder, const Layout *layout, Op *extent, Op **overflows) {
+  int64_t per_byte = 8 / layout->field_bits;
+  return build_binary(builder, OP_AND,
+                      build_watched(builder, OP_ADD, extent, build_i64(builder, per_byte - 1), overflows),
+                      build_i64(builder, -per_byte));
+}
+
 // Refuses a buffer whose bytes cannot be counted, and gives whether it has any. Fills in dense strides.
 static Op *build_size_check(Checker *checker, Layout *layout) {
   Builder *builder = &checker->builder;
@@ -105,6 +114,8 @@ static Op *build_size_check(Checker *checker, Layout *layout) {
     has_elements = build_binary(builder, OP_AND, has_elements, build_binary(builder, OP_LE, one, extent));
     if (layout->is_dense) {
       layout->strides[axis] = span;
+      if (layout->field_bits && axis == layout->type.rank - 1)
+        extent = build_whole_bytes(builder, layout, extent, &overflows);
       span = build_watched(builder, OP_MUL, span, extent, &overflows);
     } else {
       Op *reach = build_watched(builder, OP_MUL, build_binary(builder, OP_SUB, extent, one),
@@ -112,7 +123,7 @@ static Op *build_size_check(Checker *checker, Layout *layout) {
       span = build_watched(builder, OP_ADD, span, reach, &overflows);
     }
   }
-  Op *most = build_i64(builder, INT64_MAX / element_bytes(layout->type.element));
+  Op *most = build_i64(builder, INT64_MAX / element_bytes(element_carried(layout->type.element)));
   overflows = build_binary(builder, OP_OR, overflows, build_binary(builder, OP_LT, most, span));
   refuse_if(checker, build_binary(builder, OP_AND, has_elements, overflows),
             failure_message(checker, layout->name, "is so large that its size in bytes overflows"));
@@ -121,7 +132,7 @@ static Op *build_size_check(Checker *checker, Layout *layout) {
 
 static void bind_buffer(Checker *checker, const Layout *layout, Op *op, Access access) {
   op->name = layout->name->text;
-  Value value = region_of(checker, op, layout->name, STORAGE_BUFFER, access);
+  Value value = region_of(checker, op, layout->type.element, layout->name, STORAGE_BUFFER, access);
   value.region.run_time_axes = layout->run_time_axes;
   scope_bind(checker, layout->name, value);
 }
@@ -172,8 +183,13 @@ static void check_buffer(Checker *checker, const ParameterSyntax *syntax, Parame
   Parameter *parameter = &parameters[pointer->as.index];
   Builder *builder = &checker->builder;
   Layout layout = {.name = &syntax->name,
-                   .type.element = parameter->element,
+                   .type.element = parameter->datatype ? &parameter->datatype->element : parameter->element,
+                   .field_bits = datatype_field_bits(parameter->datatype),
                    .mentions = parameter->is_packed ? parameters : NULL};
+  if (layout.field_bits && syntax->strides.count)
+    checker_error(checker, syntax->strides.items[0]->span,
+                  "%s is narrower than a byte, so '%s' cannot have strides", layout.type.element->name,
+                  syntax->name.text);
   if (!check_layout(checker, &syntax->type, syntax->strides, &layout)) {
     scope_bind(checker, &syntax->name, checker_poison(checker));
     return;
@@ -189,7 +205,9 @@ static void check_buffer(Checker *checker, const ParameterSyntax *syntax, Parame
     operands[1 + rank + axis] = layout.strides[axis];
   }
   parameter->declaration = buffer_declaration(checker, syntax, &layout);
-  bind_buffer(checker, &layout, build_op(builder, OP_BUFFER, layout.type, 1 + 2 * rank, operands, PLAIN),
+  bind_buffer(checker, &layout,
+              build_op(builder, OP_BUFFER, type_with_element(layout.type, parameter->element), 1 + 2 * rank,
+                       operands, ATTRIBUTE(field_bits, layout.field_bits)),
               parameter->access);
 }
 
@@ -204,8 +222,11 @@ static Parameter declare_parameter(Checker *checker, const ParameterSyntax *synt
   parameter.element = parameter.is_size ? &element_i64 : check_element(checker, &syntax->type.element);
   bool is_sound = parameter.element != NULL;
   const Element *element = is_sound ? parameter.element : &element_i64;
+  parameter.datatype = element_datatype(element);
+  parameter.element = element_stored(parameter.element);
   builder->span = name->span;
-  Op *argument = build_parameter(builder, (is_scalar ? type_scalar : type_pointer)(element), name->text);
+  Op *argument =
+      build_parameter(builder, (is_scalar ? type_scalar : type_pointer)(element_stored(element)), name->text);
   if (!is_scalar) {
     parameter.access = syntax->mode == MODE_OUT     ? ACCESS_OUT
                        : syntax->mode == MODE_INOUT ? ACCESS_INOUT
@@ -224,7 +245,9 @@ static Parameter declare_parameter(Checker *checker, const ParameterSyntax *synt
   if (parameter.is_size)
     build_require(checker, build_binary(builder, OP_LE, build_i64(builder, 0), argument), FAILURE_ARGUMENT,
                   failure_message(checker, name, "is a size, and cannot be negative"));
-  scope_bind(checker, name, is_sound ? value_typed(argument, name->span) : checker_poison(checker));
+  Value value = parameter.datatype ? coded_of_low_bits(checker, parameter.datatype, argument)
+                                   : value_typed(argument, name->span);
+  scope_bind(checker, name, is_sound ? value : checker_poison(checker));
   return parameter;
 }
 
@@ -281,8 +304,9 @@ void check_scratch(Checker *checker, const Stmt *stmt) {
   Layout layout = {.name = name, .type.element = check_element(checker, &stmt->declare.type->element)};
   if (check_layout(checker, stmt->declare.type, (ExprList){0}, &layout)) {
     build_size_check(checker, &layout);
-    Op *scratch =
-        build_op(&checker->builder, OP_SCRATCH, layout.type, layout.type.rank, layout.extents, PLAIN);
+    Op *scratch = build_op(&checker->builder, OP_SCRATCH,
+                           type_with_element(layout.type, element_carried(layout.type.element)),
+                           layout.type.rank, layout.extents, PLAIN);
     checker->unit.prologue_end = scratch;
     bind_buffer(checker, &layout, scratch, ACCESS_INOUT);
   } else {

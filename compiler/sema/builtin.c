@@ -1,5 +1,5 @@
 // The table of built-in functions, and those that work element by element.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 enum { MAX_CHOICE_SIZE = 64 };
 
@@ -22,6 +22,8 @@ static Value builtin_clamp(Checker *checker, const Call *call) {
   Operator op = call->builtin->op;
   Value operands[3] = {0};
   check_operands(checker, call, operands);
+  Value called;
+  if (coded_clamp(checker, op, call->span, operands, &called)) return called;
   if (!operator_unify(checker, op, call->span, operands, 3)) return checker_poison(checker);
   Value raised =
       operator_apply_pair(checker, operator_like(op, OP_MAX), call->span, operands[0], operands[1]);
@@ -34,6 +36,8 @@ static Value builtin_ceil_div(Checker *checker, const Call *call) {
   Span span = call->span;
   Value operands[2] = {0};
   check_operands(checker, call, operands);
+  Value called;
+  if (coded_apply(checker, op, span, 2, operands, &called)) return called;
   Value quotient = operator_apply(checker, operator_like(op, OP_DIV), span, 2, operands);
   if (value_is_poison(quotient)) return quotient;
   Value remainder = operator_apply(checker, operator_like(op, OP_MOD), span, 2, operands);
@@ -73,8 +77,10 @@ static Value builtin_select(Checker *checker, const Call *call) {
                               value_description(checker, condition));
   bool is_untyped = value_is_untyped(sides[0]) && value_is_untyped(sides[1]);
   Type shape;
-  if ((!is_untyped && !operator_unify(checker, call->builtin->op, call->span, sides, 2)) ||
-      value_is_poison(condition) || !shape_of_operands(checker, call->span, operands, 3, &shape))
+  const Datatype *datatype = coded_unify(checker, sides);
+  if ((!is_untyped && !datatype && !operator_unify(checker, call->builtin->op, call->span, sides, 2)) ||
+      value_is_poison(sides[0]) || value_is_poison(sides[1]) || value_is_poison(condition) ||
+      !shape_of_operands(checker, call->span, operands, 3, &shape))
     return checker_poison(checker);
   if (is_untyped) return select_untyped(checker, condition, sides, shape, call->span);
   Builder *builder = &checker->builder;
@@ -82,6 +88,7 @@ static Value builtin_select(Checker *checker, const Call *call) {
   Op *ops[3];
   for (int i = 0; i < 3; i++) ops[i] = build_broadcast(builder, operands[i].op, shape);
   Value result = value_typed(build_select(builder, ops[0], ops[1], ops[2]), call->span);
+  result.datatype = datatype;
   result.is_constant = condition.is_constant && sides[0].is_constant && sides[1].is_constant;
   return result;
 }
@@ -127,3 +134,8 @@ const Builtin builtins[] = {
     {{.name = "gemm_sp"}, builtin_gemm_sp, ROLE_COUNT + 1, ROLE_COUNT + 1, gemm_sp_parameters},
 };
 const int builtin_count = COUNT_OF(builtins);
+
+bool builtin_is_arithmetic(const Builtin *builtin) {
+  return builtin->check == builtin_elementwise || builtin->check == builtin_clamp ||
+         builtin->check == builtin_ceil_div;
+}

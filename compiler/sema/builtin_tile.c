@@ -1,5 +1,5 @@
 // Built-in functions on whole tiles: conversions, reductions and shapes.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 #include <inttypes.h>
 
@@ -17,9 +17,16 @@ static bool check_literal_items(Checker *checker, const Expr *expr, int axis, Ti
       return false;
     }
     const Element *element = literal->type.element;
-    uint64_t bits = value_is_number(value) ? constant_bits(value, element)
-                                           : value_convert(checker, value, element).op->as.bits;
-    ARRAY_PUSH(checker->arena, &literal->elements, bits);
+    bool is_plain = value_is_number(value) && !element_datatype(element);
+    if (!is_plain) value = value_convert(checker, value, element);
+    if (value_is_poison(value)) return false;
+    if (!is_plain && !value.is_constant) {
+      checker_error(checker, expr->span,
+                    "an element of a constant tile cannot need a C function to convert it");
+      return false;
+    }
+    ARRAY_PUSH(checker->arena, &literal->elements,
+               is_plain ? constant_bits(value, element) : value.op->as.bits);
     return true;
   }
   if (expr->kind != EXPR_LIST || expr->list.count != literal->type.extents[axis]) {
@@ -42,9 +49,12 @@ static Value check_literal(Checker *checker, const Expr *list, const Element *el
     literal.type.extents[literal.type.rank++] = first->list.count;
   }
   if (!check_literal_items(checker, list, 0, &literal)) return checker_poison(checker);
-  return value_typed(build_op(&checker->builder, OP_CONSTANT_TILE, literal.type, 0, NULL,
-                              ATTRIBUTE(elements, literal.elements.items)),
-                     list->span);
+  literal.type.element = element_carried(element);
+  Value tile = value_typed(build_op(&checker->builder, OP_CONSTANT_TILE, literal.type, 0, NULL,
+                                    ATTRIBUTE(elements, literal.elements.items)),
+                           list->span);
+  tile.datatype = element_datatype(element);
+  return tile;
 }
 
 Value check_conversion(Checker *checker, const Expr *call, const Element *element) {
@@ -53,8 +63,11 @@ Value check_conversion(Checker *checker, const Expr *call, const Element *elemen
     return checker_error(checker, call->span, "a conversion takes one argument, as in %s(x) or %s([1, 2, 3])",
                          call->call.callee.text, call->call.callee.text);
   const Expr *argument = arguments.items[0].value;
-  if (argument->kind == EXPR_LIST) return check_literal(checker, argument, element);
-  return value_convert(checker, check_operand(checker, argument), element);
+  if (argument->kind != EXPR_LIST) return value_convert(checker, check_operand(checker, argument), element);
+  if (!coded_extern(checker, element_datatype(element), "constant"))
+    return check_literal(checker, argument, element);
+  return coded_of_constants(checker, element_datatype(element),
+                            check_literal(checker, argument, &element_f64));
 }
 
 static bool check_axis(Checker *checker, const Expr *expr, int rank, int *axis) {
@@ -64,25 +77,28 @@ static bool check_axis(Checker *checker, const Expr *expr, int rank, int *axis) 
   return is_sound;
 }
 
-// The tile in the type that the function works in, and the axis. Null after an error.
-static Op *check_reduction(Checker *checker, const Call *call, int *axis) {
+// The tile in the type that the function works in, and the axis. A table type stays if C functions do the
+// work.
+static Value check_reduction(Checker *checker, const Call *call, ReduceKind kind, int *axis) {
   Operator op = call->builtin->op;
   Value tile = value_settle(checker, check_operand(checker, call->arguments[0]));
-  if (!operator_unify(checker, op, call->span, &tile, 1)) return NULL;
-  if (tile.op->type.rank == 0) {
-    checker_error(checker, tile.span, "'%s' takes a tile, not a scalar %s", op.name,
-                  value_description(checker, tile));
-    return NULL;
-  }
+  if (!coded_has_reduction(checker, tile, kind) && !operator_unify(checker, op, call->span, &tile, 1))
+    return checker_poison(checker);
+  if (tile.op->type.rank == 0)
+    return checker_error(checker, tile.span, "'%s' takes a tile, not a scalar %s", op.name,
+                         value_description(checker, tile));
   *axis = ALL_AXES;
-  return !call->arguments[1] || check_axis(checker, call->arguments[1], tile.op->type.rank, axis) ? tile.op
-                                                                                                  : NULL;
+  return !call->arguments[1] || check_axis(checker, call->arguments[1], tile.op->type.rank, axis)
+             ? tile
+             : checker_poison(checker);
 }
 
 static Value reduce(Checker *checker, const Call *call, ReduceKind kind) {
   Attribute as = ATTRIBUTE(reduction.kind, kind);
-  Op *tile = check_reduction(checker, call, &as.reduction.axis);
-  if (!tile) return checker_poison(checker);
+  Value given = check_reduction(checker, call, kind, &as.reduction.axis);
+  if (value_is_poison(given)) return given;
+  if (given.datatype) return coded_reduce(checker, call->span, given, kind, as.reduction.axis);
+  Op *tile = given.op;
   Builder *builder = &checker->builder;
   builder->span = call->span;
   const Element *result = kind == REDUCE_ARGMAX ? &element_i32 : tile->type.element;
@@ -112,13 +128,15 @@ Value builtin_argmax(Checker *checker, const Call *call) {
 
 Value builtin_cumsum(Checker *checker, const Call *call) {
   int axis = 0;
-  Op *tile = check_reduction(checker, call, &axis);
-  if (!tile) return checker_poison(checker);
+  Value given = check_reduction(checker, call, REDUCE_SUM, &axis);
+  if (value_is_poison(given)) return given;
+  Op *tile = given.op;
   if (axis == ALL_AXES && tile->type.rank > 1)
     return checker_error(checker, call->span, "'cumsum' of %s needs an axis, as in cumsum(t, axis = 1)",
-                         type_name(checker->arena, tile->type));
+                         value_description(checker, given));
   checker->builder.span = call->span;
   Attribute as = ATTRIBUTE(reduction.axis, axis == ALL_AXES ? 0 : axis);
+  if (given.datatype) return coded_cumsum(checker, call->span, given, as.reduction.axis);
   return value_typed(build_op(&checker->builder, OP_CUMSUM, tile->type, OPERANDS(tile), as), call->span);
 }
 
@@ -131,30 +149,37 @@ Value builtin_iota(Checker *checker, const Call *call) {
   return value_typed(build_op(&checker->builder, OP_IOTA, type, 0, NULL, PLAIN), call->span);
 }
 
+// The same elements in other places.
+static Value value_moved(Value tile, Op *moved, Span span) {
+  Value value = value_typed(moved, span);
+  value.datatype = tile.datatype;
+  return value;
+}
+
 Value builtin_reshape(Checker *checker, const Call *call) {
-  Op *tile = check_typed(checker, call->arguments[0]);
+  Value tile = value_settle(checker, check_operand(checker, call->arguments[0]));
   Type type = type_scalar(NULL);
   bool is_sound = true;
   for (; type.rank < MAX_RANK && call->arguments[1 + type.rank]; type.rank++)
     is_sound &= check_constant_integer(checker, call->arguments[1 + type.rank], "a tile's extent", 1,
                                        INT64_MAX, &type.extents[type.rank]);
-  if (!tile || !is_sound) return checker_poison(checker);
-  type.element = tile->type.element;
-  if (type_count(type) != type_count(tile->type))
+  if (value_is_poison(tile) || !is_sound) return checker_poison(checker);
+  type.element = value_shape(tile).element;
+  if (type_count(type) != type_count(tile.op->type))
     return checker_error(checker, call->span,
                          "cannot reshape %s to %s: they differ in their number of elements",
-                         type_name(checker->arena, tile->type), type_name(checker->arena, type));
-  return value_typed(build_reshape(&checker->builder, tile, type), call->span);
+                         value_description(checker, tile), type_name(checker->arena, type));
+  return value_moved(tile, build_reshape(&checker->builder, tile.op, type), call->span);
 }
 
 Value builtin_transpose(Checker *checker, const Call *call) {
-  Op *tile = check_typed(checker, call->arguments[0]);
-  if (!tile) return checker_poison(checker);
-  if (tile->type.rank < 2)
+  Value tile = value_settle(checker, check_operand(checker, call->arguments[0]));
+  if (value_is_poison(tile)) return tile;
+  if (tile.op->type.rank < 2)
     return checker_error(checker, call->arguments[0]->span,
                          "'transpose' takes a tile of rank 2 or more, not %s",
-                         type_name(checker->arena, tile->type));
-  return value_typed(build_transpose(&checker->builder, tile), call->span);
+                         value_description(checker, tile));
+  return value_moved(tile, build_transpose(&checker->builder, tile.op), call->span);
 }
 
 Value builtin_extent(Checker *checker, const Call *call) {
@@ -202,8 +227,15 @@ Value builtin_bitcast(Checker *checker, const Call *call) {
                          value_description(checker, type));
   Value value = check_operand(checker, call->arguments[1]);
   if (value_is_poison(type)) return type;
-  const Element *to = type.element == &element_bool ? &element_u8 : type.element;
-  value = settle_for_bitcast(checker, value, to);
+  const Datatype *datatype = element_datatype(type.element);
+  const Element *to = type.element == &element_bool ? &element_u8 : element_stored(type.element);
+  // A constant, or a code of the same width, is one code. Anything else holds several to a byte.
+  bool splits = datatype_field_bits(datatype) && value.kind != VALUE_INTEGER &&
+                !(value.datatype && value.datatype->element.bits == type.element->bits);
+  if (datatype && value.kind == VALUE_INTEGER && value.integer > datatype_mask(datatype))
+    return checker_error(checker, value.span, "the constant %s has more bits than %s",
+                         constant_text(checker, value), type.element->name);
+  value = settle_for_bitcast(checker, coded_bitcast_source(checker, call->span, value, type.element), to);
   if (value_is_poison(value)) return value;
   if (value.op->type.element == &element_bool) value = value_convert(checker, value, &element_u8);
   checker->builder.span = call->span;
@@ -211,5 +243,9 @@ Value builtin_bitcast(Checker *checker, const Call *call) {
     value.op = build_bitcast(&checker->builder, value.op, to);
   else
     value = repack(checker, call->span, value.op, to);
-  return value_convert(checker, value, type.element);
+  if (!datatype || value_is_poison(value)) return value_convert(checker, value, type.element);
+  if (splits) return coded_bitcast_result(checker, value, datatype);
+  Value result = coded_of_low_bits(checker, datatype, value.op);
+  result.is_constant = value.is_constant;
+  return result;
 }

@@ -72,11 +72,20 @@ typedef struct Unit {
   Map tile_homes, require_messages;
 } Unit;
 
+// Something that a kernel needs and a datatype's table does not give.
+typedef struct Lack {
+  const Datatype *type;
+  const char *what;
+  Span span;
+} Lack;
+
 struct Checker {
   Context *context;
   Arena *arena;
+  const SemaOptions *options;
   Module module;
   Map builtins, reported;
+  ARRAY(Lack) lacks;
   bool has_given_up; // a limit was passed
 
   Builder builder;
@@ -116,8 +125,6 @@ Value check_reference(Checker *checker, const Expr *expr);  // may give a `var`,
 Value check_expression(Checker *checker, const Expr *expr); // reads those; a region stays a view
 Value check_operand(Checker *checker,
                     const Expr *expr); // loads a region too, and gives only numbers and bools
-Op *check_typed(Checker *checker,
-                const Expr *expr); // gives constants their default type; null after an error
 Value value_as_operand(Checker *checker, Value value);
 // `what` starts a message, as in "an extent". They give null or false after an error.
 Op *check_condition(Checker *checker, const Expr *expr, const char *what, bool *is_constant);
@@ -130,8 +137,10 @@ Value check_index(Checker *checker, const Expr *expr, const char *what);
 const char *value_description(Checker *checker, Value value);
 Value value_convert(Checker *checker, Value value, const Element *element); // T(x)
 Value value_coerce(Checker *checker, Value value, const Element *element);  // only where nothing is lost
-Value value_settle(Checker *checker, Value value);                          // with nothing to go by
-Op *value_for_place(Checker *checker, Value value, Type place);             // null after an error
+// Gives a type to what has none, and decodes what has a table type.
+Value value_plain(Checker *checker, Value value);
+Value value_settle(Checker *checker, Value value);              // with nothing to go by
+Op *value_for_place(Checker *checker, Value value, Type place); // null after an error
 bool shape_check_size(Checker *checker, Span span, Type shape);
 bool shape_of_operands(Checker *checker, Span span, const Value *operands, int count, Type *shape);
 
@@ -166,7 +175,8 @@ const char *constant_text(Checker *checker, Value constant);
 
 // region.c: subscripts, loads and stores.
 Value check_subscript(Checker *checker, const Expr *expr);
-Value region_of(Checker *checker, Op *op, const Name *name, StorageKind kind, Access access);
+Value region_of(Checker *checker, Op *op, const Element *element, const Name *name, StorageKind kind,
+                Access access);
 Value region_of_tile(Checker *checker, Value tile);
 Value check_writable(Checker *checker, const Expr *expr); // a `var`, a part of one, or a writable region
 Value check_place(Checker *checker, const Expr *expr);    // one that can be stored to, here and now
@@ -211,6 +221,7 @@ Value call_expand(Checker *checker, Definition *fn, const Expr *site, int first_
 // builtin*.c and gemm.c.
 extern const Builtin builtins[];
 extern const int builtin_count;
+bool builtin_is_arithmetic(const Builtin *builtin); // on each element, and to its type
 Value check_conversion(Checker *checker, const Expr *call, const Element *element);
 Value builtin_reduce_sum(Checker *checker, const Call *call);
 Value builtin_reduce_max(Checker *checker, const Call *call);

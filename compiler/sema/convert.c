@@ -1,15 +1,17 @@
 // How values change type and shape: when asked to, with T(x), and unasked, where nothing is lost.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 #include <inttypes.h>
 
 typedef Value Conversion(Checker *checker, Value value, const Element *element);
 
 Type value_shape(Value value) {
+  if (value.datatype) return type_with_element(value.op->type, &value.datatype->element);
   if (value.kind == VALUE_TYPED) return value.op->type;
   if (value.kind == VALUE_CHOICE) return value.choice->shape;
   if (value.kind != VALUE_REGION) return type_scalar(NULL);
   Type shape = type_with_kind(value.region.op->type, TYPE_VALUE);
+  if (value.region.storage->datatype) shape.element = &value.region.storage->datatype->element;
   for (int axis = 0; axis < shape.rank; axis++)
     if (value.region.run_time_axes >> axis & 1) shape.extents[axis] = EXTENT_DYNAMIC;
   return shape;
@@ -47,13 +49,16 @@ static Value convert_choice(Checker *checker, Value value, const Element *elemen
     sides[i] = build_broadcast(builder, side.op, choice->shape);
   }
   Op *condition = build_broadcast(builder, choice->condition, choice->shape);
-  return value_typed(build_select(builder, condition, sides[0], sides[1]), value.span);
+  Value result = value_typed(build_select(builder, condition, sides[0], sides[1]), value.span);
+  result.datatype = element_datatype(element);
+  return result;
 }
 
 Value value_convert(Checker *checker, Value value, const Element *element) {
   Builder *builder = &checker->builder;
   if (value_is_poison(value)) return value;
   if (value.kind == VALUE_CHOICE) return convert_choice(checker, value, element, value_convert);
+  if (value.datatype || element_datatype(element)) return coded_convert(checker, value, element);
   if (value_is_number(value))
     return value_constant(build_constant(builder, type_scalar(element), constant_bits(value, element)),
                           value.span);
@@ -76,6 +81,7 @@ static Value report_misfit(Checker *checker, Value value, const Element *element
 Value value_coerce(Checker *checker, Value value, const Element *element) {
   if (value_is_poison(value)) return value;
   if (value.kind == VALUE_CHOICE) return convert_choice(checker, value, element, value_coerce);
+  if (value.datatype || element_datatype(element)) return coded_coerce(checker, value, element);
   if (value_is_number(value))
     return constant_fits(value, element) ? value_convert(checker, value, element)
                                          : report_misfit(checker, value, element);
@@ -88,6 +94,10 @@ Value value_coerce(Checker *checker, Value value, const Element *element) {
 
 Value value_settle(Checker *checker, Value value) {
   return value_is_untyped(value) ? value_coerce(checker, value, default_element(value)) : value;
+}
+
+Value value_plain(Checker *checker, Value value) {
+  return value_decoded(checker, value_settle(checker, value));
 }
 
 // The extent that NumPy lines up with `axis` of a shape of rank `rank`.

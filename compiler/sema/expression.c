@@ -1,6 +1,6 @@
 // Expressions, and the kinds of value that other rules ask of them.
 #include "ir/scalar.h"
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 #include <inttypes.h>
 
@@ -82,11 +82,6 @@ Value check_operand(Checker *checker, const Expr *expr) {
   return value_as_operand(checker, check_expression(checker, expr));
 }
 
-Op *check_typed(Checker *checker, const Expr *expr) {
-  Value value = value_settle(checker, check_operand(checker, expr));
-  return value_is_poison(value) ? NULL : value.op;
-}
-
 Op *check_condition(Checker *checker, const Expr *expr, const char *what, bool *is_constant) {
   Value value = check_operand(checker, expr);
   *is_constant = false;
@@ -109,7 +104,7 @@ static bool is_scalar_integer(Value value) {
 
 bool check_constant_integer(Checker *checker, const Expr *expr, const char *what, int64_t least, int64_t most,
                             int64_t *result) {
-  Value value = check_expression(checker, expr);
+  Value value = value_decoded(checker, check_expression(checker, expr));
   if (value_is_poison(value)) return false;
   if (!is_scalar_integer(value) || !value_is_static(value)) {
     checker_error(checker, expr->span, "%s must be a constant integer, not %s%s", what,
@@ -135,6 +130,7 @@ bool check_constant_integer(Checker *checker, const Expr *expr, const char *what
 }
 
 Value value_as_index(Checker *checker, Value value, const char *what) {
+  value = value_decoded(checker, value);
   if (value_is_poison(value)) return value;
   if (!is_scalar_integer(value))
     return checker_error(checker, value.span, "%s must be a scalar integer, not %s", what,

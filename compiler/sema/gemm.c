@@ -1,6 +1,6 @@
 // `gemm` and `gemm_sp`: their operands' shapes and types, their options, and what can be seen of their rule
 // on overlap.
-#include "sema/checker.h"
+#include "sema/coded.h"
 #include "support/integers.h"
 
 #include <inttypes.h>
@@ -28,19 +28,20 @@ static bool check_rank(Checker *checker, const Call *call, Value value, const ch
   return false;
 }
 
-// A or B as the product uses it, or null after an error.
-static Op *check_factor(Checker *checker, const Call *call, Role role, Value given) {
+// A or B as the product uses it, or poison.
+static Value check_factor(Checker *checker, const Call *call, Role role, Value given) {
   Value tile = value_settle(checker, value_as_operand(checker, given));
   bool is_sound = check_rank(checker, call, tile, gemm_parameters[role]);
   int option = role == ROLE_A ? OPTION_TRANSPOSE_A : OPTION_TRANSPOSE_B;
   const Expr *expr = call->arguments[option];
-  if (!expr) return is_sound ? tile.op : NULL;
+  if (!expr) return is_sound ? tile : checker_poison(checker);
   bool is_constant = false;
   Op *transposes = check_condition(checker, expr, gemm_parameters[option], &is_constant);
   if (transposes && !is_constant)
     checker_error(checker, expr->span, "%s must be a constant", gemm_parameters[option]);
-  if (!is_sound || !transposes || !is_constant) return NULL;
-  return transposes->as.bits ? build_transpose(&checker->builder, tile.op) : tile.op;
+  if (!is_sound || !transposes || !is_constant) return checker_poison(checker);
+  if (transposes->as.bits) tile.op = build_transpose(&checker->builder, tile.op);
+  return tile;
 }
 
 static Value check_option(Checker *checker, const Call *call, int option, ValueKind kind,
@@ -105,7 +106,7 @@ static void check_sparse_shapes(Checker *checker, Span span, Type a, Value codes
     check_codes(checker, codes, a, b);
 }
 
-static void check_shapes(Checker *checker, Span span, Type a, const Value *codes, Type b, Type c) {
+static bool check_shapes(Checker *checker, Span span, Type a, const Value *codes, Type b, Type c) {
   Arena *arena = checker->arena;
   if (codes) check_sparse_shapes(checker, span, a, *codes, b);
   if (!codes && a.extents[1] != b.extents[0])
@@ -114,6 +115,9 @@ static void check_shapes(Checker *checker, Span span, Type a, const Value *codes
   else if (c.extents[0] != a.extents[0] || c.extents[1] != b.extents[1])
     checker_error(checker, span, "the product of %s and %s is %" PRId64 " x %" PRId64 ", but C is %s",
                   type_name(arena, a), type_name(arena, b), a.extents[0], b.extents[1], type_name(arena, c));
+  else
+    return true;
+  return false;
 }
 
 static bool check_accumulator(Checker *checker, const Call *call, Value c) {
@@ -122,14 +126,20 @@ static bool check_accumulator(Checker *checker, const Call *call, Value c) {
   if (element == &element_f32 || element == &element_f64 || element == &element_i32 ||
       element == &element_i64)
     return true;
-  checker_error(checker, c.span, "operand C of '%s' must be f32, f64, i32 or i64, not %s",
-                call->builtin->op.name, element->name);
+  const Datatype *type = element_datatype(element);
+  if (type && call->builtin->check == builtin_gemm &&
+      (!type->decode || coded_extern(checker, type, "add") || coded_extern(checker, type, "mul")))
+    return true;
+  checker_error(checker, c.span, "operand C of '%s' must be f32, f64, i32 or i64, not %s%s",
+                call->builtin->op.name, element->name,
+                type && call->builtin->check == builtin_gemm ? ", which has no 'add' and 'mul' of its own"
+                                                             : "");
   return false;
 }
 
 static void check_factor_element(Checker *checker, const Call *call, Span span, const Element *own,
                                  const Element *sum) {
-  if (own == &element_bool || (element_is_float(own) && !element_is_float(sum)))
+  if (own == &element_bool || (element_is_float(own) && element_is_integer(sum)))
     checker_error(checker, span, "'%s' cannot multiply %s elements into %s; convert them with T(x)",
                   call->builtin->op.name, own->name, sum->name);
 }
@@ -166,7 +176,7 @@ static bool regions_overlap(const Op *a, const Op *b) {
 // `call` has gemm's parameters. `codes` is null in a dense product, and poison after an error.
 static Value check_gemm(Checker *checker, const Call *call, const Value *codes) {
   Value given[ROLE_C];
-  Op *factors[ROLE_C];
+  Value factors[ROLE_C];
   for (int role = ROLE_A; role < ROLE_C; role++) {
     given[role] = check_expression(checker, call->arguments[role]);
     factors[role] = check_factor(checker, call, (Role)role, given[role]);
@@ -179,21 +189,25 @@ static Value check_gemm(Checker *checker, const Call *call, const Value *codes) 
   Op *clears =
       option ? check_condition(checker, option, "clear_accum", &is_constant) : build_bool(builder, false);
   const Product *product = check_product(checker, call);
-  if (!factors[ROLE_A] || !factors[ROLE_B] || !has_accumulator || !clears ||
+  if (value_is_poison(factors[ROLE_A]) || value_is_poison(factors[ROLE_B]) || !has_accumulator || !clears ||
       (codes && value_is_poison(*codes)))
     return checker_poison(checker);
 
   Type sum = value_shape(c);
-  check_shapes(checker, call->span, factors[ROLE_A]->type, codes, factors[ROLE_B]->type, sum);
+  bool fits = check_shapes(checker, call->span, value_shape(factors[ROLE_A]), codes,
+                           value_shape(factors[ROLE_B]), sum);
   if (!is_constant || !clears->as.bits) region_check_readable(checker, c);
   for (int role = ROLE_A; role < ROLE_C; role++) {
-    check_factor_element(checker, call, given[role].span, factors[role]->type.element, sum.element);
+    factors[role] = coded_factor(checker, factors[role], sum.element);
+    check_factor_element(checker, call, given[role].span, value_shape(factors[role]).element, sum.element);
     if (given[role].kind == VALUE_REGION && regions_overlap(given[role].region.op, c.region.op))
       checker_error(checker, c.span, "operand C of '%s' overlaps operand %s; load that with load_tile first",
                     call->builtin->op.name, gemm_parameters[role]);
   }
   builder->span = call->span;
-  Op *operands[] = {factors[ROLE_A], factors[ROLE_B], c.region.op, clears, codes ? codes->op : NULL};
+  if (element_datatype(sum.element))
+    return fits ? coded_gemm(checker, call->span, factors, c, clears, product) : checker_poison(checker);
+  Op *operands[] = {factors[ROLE_A].op, factors[ROLE_B].op, c.region.op, clears, codes ? codes->op : NULL};
   build_op(builder, codes ? OP_GEMM_SP : OP_GEMM, (Type){0}, OPERAND_CODES + (codes != NULL), operands,
            ATTRIBUTE(product, product));
   freshness_write(checker, c.region.storage);
@@ -205,8 +219,7 @@ Value builtin_gemm(Checker *checker, const Call *call) {
 }
 
 Value builtin_gemm_sp(Checker *checker, const Call *call) {
-  Value codes =
-      value_settle(checker, value_as_operand(checker, check_expression(checker, call->arguments[1])));
+  Value codes = value_plain(checker, check_operand(checker, call->arguments[1]));
   if (!check_rank(checker, call, codes, "E")) codes = checker_poison(checker);
   Call dense = *call;
   for (int i = ROLE_B; gemm_parameters[i]; i++) dense.arguments[i] = call->arguments[i + 1];

@@ -1,6 +1,6 @@
 // Element-wise operations: which type each is done in, and the IR for it. In the IR all operands have
 // one shape and one element, so broadcasts and conversions are spelled out here.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 static const Element *const arithmetic_elements[] = {&element_i32, &element_u32, &element_i64,
                                                      &element_u64, &element_f32, &element_f64};
@@ -97,6 +97,19 @@ static void report_no_common_element(Checker *checker, Operator op, Span span, c
                 op.name, text_string(&names));
 }
 
+static bool operands_decode(Checker *checker, Operator op, Span span, Value *operands, int count) {
+  for (int i = 0; i < count; i++) {
+    const Datatype *type = operands[i].datatype;
+    if (type && !type->decode) {
+      checker_error(checker, span, "'%s' cannot take %s here, which has no way to decode; convert with T(x)",
+                    op.name, type->element.name);
+      return false;
+    }
+    operands[i] = value_decoded(checker, operands[i]);
+  }
+  return true;
+}
+
 bool operator_unify(Checker *checker, Operator op, Span span, Value *operands, int count) {
   const Element *elements[MAX_OPERANDS];
   int typed = 0;
@@ -104,6 +117,7 @@ bool operator_unify(Checker *checker, Operator op, Span span, Value *operands, i
   bool wants_float = !(op.flags & ON_INTEGERS);
   for (int i = 0; i < count; i++)
     if (value_is_poison(operands[i])) return false;
+  if (!operands_decode(checker, op, span, operands, count)) return false;
   for (int i = 0; i < count; i++) {
     if (!is_in_domain(op, operands[i])) return report_domain(checker, op, operands[i]);
     if (operands[i].kind == VALUE_TYPED) elements[typed++] = operands[i].op->type.element;
@@ -158,6 +172,8 @@ static Op *build_elementwise(Checker *checker, Operator op, int count, const Val
 }
 
 Value operator_apply(Checker *checker, Operator op, Span span, int count, const Value *given) {
+  Value called;
+  if (coded_apply(checker, op, span, count, given, &called)) return called;
   Value operands[MAX_OPERANDS] = {0};
   for (int i = 0; i < count; i++) operands[i] = given[i];
   if (!operator_unify(checker, op, span, operands, count)) return checker_poison(checker);

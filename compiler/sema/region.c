@@ -1,6 +1,6 @@
 // Subscripts, loads and stores. A buffer, a `var` and a subscripted tile are all regions here, and differ
 // only in their Storage, so one set of rules cuts, reads and writes them.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 // A view being put together, one subscript at a time.
 typedef struct View {
@@ -10,10 +10,14 @@ typedef struct View {
   bool has_gather;
 } View;
 
-Value region_of(Checker *checker, Op *op, const Name *name, StorageKind kind, Access access) {
+Value region_of(Checker *checker, Op *op, const Element *element, const Name *name, StorageKind kind,
+                Access access) {
   Storage *storage = ARENA_NEW(checker->arena, Storage);
-  *storage = (Storage){
-      .kind = kind, .access = access, .name = name, .in_parallel = checker->unit.control.in_parallel};
+  *storage = (Storage){.kind = kind,
+                       .access = access,
+                       .name = name,
+                       .datatype = element_datatype(element),
+                       .in_parallel = checker->unit.control.in_parallel};
   return (Value){.kind = VALUE_REGION, .span = op->span, .region = {.op = op, .storage = storage}};
 }
 
@@ -42,7 +46,8 @@ static Op *tile_home(Checker *checker, Op *tile) {
 }
 
 Value region_of_tile(Checker *checker, Value tile) {
-  Value region = region_of(checker, tile_home(checker, tile.op), NULL, STORAGE_TILE, ACCESS_READ);
+  Value region = region_of(checker, tile_home(checker, tile.op), value_shape(tile).element, NULL,
+                           STORAGE_TILE, ACCESS_READ);
   region.span = tile.span;
   return region;
 }
@@ -107,8 +112,23 @@ static Op *gather_positions(Checker *checker, Value positions) {
   return tile_home(checker, build_select(builder, inside, loaded, build_i64(builder, -1)));
 }
 
+// Positions of a table type are decoded at once, and those outside their region stay outside.
+static Value positions_decoded(Checker *checker, Value positions) {
+  Builder *builder = &checker->builder;
+  Value decoded = value_decoded(checker, value_as_operand(checker, positions));
+  if (value_is_poison(decoded) || positions.kind != VALUE_REGION ||
+      !element_is_integer(decoded.op->type.element))
+    return decoded;
+  Op *inside = build_op(builder, OP_INSIDE, type_with_element(decoded.op->type, &element_bool),
+                        OPERANDS(positions.region.op), PLAIN);
+  decoded.op =
+      build_select(builder, inside, build_convert(builder, decoded.op, &element_i64), build_i64(builder, -1));
+  return decoded;
+}
+
 static bool check_gather(Checker *checker, View *view, Value positions, int axis) {
   positions = value_settle(checker, positions);
+  if (element_datatype(value_shape(positions).element)) positions = positions_decoded(checker, positions);
   if (value_is_poison(positions)) return false;
   Type shape = value_shape(positions);
   if (!element_is_integer(shape.element)) {
@@ -219,6 +239,7 @@ Value region_load(Checker *checker, Value region, Op *pad, const Distribution *d
                          value_description(checker, region));
   Builder *builder = &checker->builder;
   builder->span = region.span;
+  if (region.region.storage->datatype) return coded_load(checker, region, pad, distribution);
   if (!pad) pad = build_constant(builder, type_scalar(shape.element), 0);
   Op *load = build_op(builder, OP_LOAD, shape, OPERANDS(region.region.op, pad),
                       ATTRIBUTE(distribution, distribution));
@@ -268,6 +289,7 @@ void region_write(Checker *checker, Opcode code, Value place, Value value) {
   if (!op || type_count(shape) == 0) return;
   Builder *builder = &checker->builder;
   builder->span = place.span;
+  if (place.region.storage->datatype) op = coded_for_storage(checker, place.region, op);
   build_op(builder, code, (Type){0}, OPERANDS(place.region.op, build_broadcast(builder, op, shape)), PLAIN);
   freshness_write(checker, place.region.storage);
 }

@@ -1,6 +1,7 @@
 // What names mean. Bindings are one stack, and a map leads from a name to its latest binding, so a
 // lookup takes the same time however many there are. A name is a binding of the current frame, or else
 // a const, or else one that the language declares.
+#include "ir/datatype.h"
 #include "sema/checker.h"
 
 #include <math.h>
@@ -74,8 +75,27 @@ Value check_const(Checker *checker, Definition *definition, const Expr *site) {
   return value;
 }
 
+static const Element *find_element(Checker *checker, const char *name) {
+  Datatype *type = datatype_named(&checker->options->datatypes, name);
+  return type && datatype_prepare(checker->context, type) ? &type->element : element_named(name);
+}
+
+static bool is_among(const char *name, const char *const *names, int count) {
+  for (int i = 0; i < count; i++)
+    if (names[i] && strcmp(name, names[i]) == 0) return true;
+  return false;
+}
+
+bool sema_is_reserved(const char *name) {
+  for (int i = 0; i < builtin_count; i++)
+    if (strcmp(name, builtins[i].op.name) == 0) return true;
+  return element_named(name) || strcmp(name, "size") == 0 || is_among(name, policy_names, POLICY_COUNT) ||
+         is_among(name, literal_names, COUNT_OF(literal_names)) ||
+         is_among(name, token_spellings, TOKEN_COUNT);
+}
+
 static bool find_predeclared(Checker *checker, const char *name, Value *value) {
-  const Element *element = element_named(name);
+  const Element *element = find_element(checker, name);
   if (element) {
     *value = (Value){.kind = VALUE_TYPE, .element = element};
     return true;
@@ -103,6 +123,8 @@ static const char *suggest(Checker *checker, const char *name, bool only_types) 
       candidates_add(&candidates, binding->name->text);
   }
   for (int i = 0; i < ELEMENT_BUILTIN_COUNT; i++) candidates_add(&candidates, element_builtins[i]->name);
+  for (int i = 0; i < checker->options->datatypes.count; i++)
+    candidates_add(&candidates, checker->options->datatypes.items[i]->element.name);
   if (only_types) {
     candidates_add(&candidates, "size");
   } else {
@@ -130,10 +152,7 @@ static Value report_unknown_name(Checker *checker, const Expr *expr) {
   if (namespace_find(&checker->module.fns, name, checker->frame->definition->file) ||
       map_find(&checker->builtins, (const void *)&name, sizeof name))
     return checker_error(checker, expr->span, "'%s' is a function; call it as %s(...)", name, name);
-  const char *suggestion = suggest(checker, name, false);
-  if (checker->unit.in_setting && !*suggestion)
-    suggestion = "; if it is a table datatype, those are not supported yet";
-  return checker_error(checker, expr->span, "unknown name '%s'%s", name, suggestion);
+  return checker_error(checker, expr->span, "unknown name '%s'%s", name, suggest(checker, name, false));
 }
 
 // Extents are worked out before the body runs, so they can use only what exists by then.
@@ -142,7 +161,8 @@ static bool is_known_at_entry(const Checker *checker, Value value) {
     return value.region.op->code == OP_BUFFER || value.region.op->code == OP_SCRATCH;
   if (value_is_poison(value) || value_is_static(value)) return true;
   return value.kind == VALUE_TYPED && value.op->code == OP_ARGUMENT &&
-         value.op->parent == checker->builder.function->body && !element_is_float(value.op->type.element);
+         value.op->parent == checker->builder.function->body && !element_is_float(value.op->type.element) &&
+         !value.datatype;
 }
 
 Value check_name(Checker *checker, const Expr *expr) {
@@ -178,7 +198,7 @@ Value scope_find_type(Checker *checker, const Name *name) {
     Expr site = {.kind = EXPR_NAME, .span = name->span, .text = name->text};
     value = check_const(checker, definition, arena_copy(checker->arena, &site, sizeof site));
   }
-  const Element *element = value.kind == VALUE_TYPE ? NULL : element_named(name->text);
+  const Element *element = value.kind == VALUE_TYPE ? NULL : find_element(checker, name->text);
   return element ? (Value){.kind = VALUE_TYPE, .element = element} : value;
 }
 
@@ -193,8 +213,7 @@ const Element *check_element(Checker *checker, const Name *name) {
     checker_error(checker, name->span, "'%s' is not a type; it is %s", name->text,
                   value_description(checker, value));
   } else {
-    checker_error(checker, name->span, "unknown type '%s' (table datatypes are not supported yet)%s",
-                  name->text, suggest(checker, name->text, true));
+    checker_error(checker, name->span, "unknown type '%s'%s", name->text, suggest(checker, name->text, true));
   }
   return NULL;
 }

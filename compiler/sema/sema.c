@@ -1,10 +1,11 @@
 // The ways in: every kernel and instance of a file with its settings, or one `fn` of a library.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 #include <limits.h>
 #include <string.h>
 
 struct Library {
+  SemaOptions options;
   Checker checker;
   Map routines;
 };
@@ -20,8 +21,10 @@ static const Expr *override_find(const Map *overrides, const char *name) {
 
 static void checker_start(Checker *checker, Context *context, const Source *source,
                           const SemaOptions *options) {
-  *checker = (Checker){
-      .context = context, .arena = &context->arena, .module = module_load(context, source, options)};
+  *checker = (Checker){.context = context,
+                       .arena = &context->arena,
+                       .options = options,
+                       .module = module_load(context, source, options)};
   for (int i = 0; i < builtin_count; i++) {
     const char *name = name_intern(context, builtins[i].op.name, strlen(builtins[i].op.name));
     *map_slot(checker->arena, &checker->builtins, (const void *)&name, sizeof name) = (void *)&builtins[i];
@@ -167,19 +170,20 @@ Program sema_check(Context *context, const Source *source, const SemaOptions *op
     const Function *kernel = check_kernel(&checker, checker.module.kernels.all.items[i], &defines);
     if (kernel) ARRAY_PUSH(&context->arena, &program.kernels, kernel);
   }
+  coded_report_lacks(&checker);
   return program;
 }
 
 Library *library_load(Context *context, const Source *source) {
   int errors = context->error_count;
   Library *library = ARENA_NEW(&context->arena, Library);
-  checker_start(&library->checker, context, source, &(SemaOptions){0});
+  checker_start(&library->checker, context, source, &library->options);
   return context->error_count == errors ? library : NULL;
 }
 
-// A result with no type takes the first argument's.
+// A result with no type takes `wanted`, if there is one.
 static const Function *check_routine(Checker *checker, Definition *fn, int count,
-                                     const Element *const *elements) {
+                                     const Element *const *elements, const Element *wanted) {
   const Decl *decl = fn->decl;
   Builder *builder = &checker->builder;
   checker_start_function(checker, decl->name.text, FUNCTION_ROUTINE, decl->name.span);
@@ -193,7 +197,7 @@ static const Function *check_routine(Checker *checker, Definition *fn, int count
                value_typed(build_parameter(builder, type_scalar(elements[i]), name->text), name->span));
   }
   Value result = call_expand(checker, fn, NULL, 0);
-  if (value_is_untyped(result) && count) result = value_coerce(checker, result, elements[0]);
+  if (value_is_untyped(result) && wanted) result = value_coerce(checker, result, wanted);
   result = value_settle(checker, result);
   if (checker->unit.has_failed) return NULL;
   if (result.kind != VALUE_TYPED || result.op->type.rank > 0) {
@@ -204,16 +208,26 @@ static const Function *check_routine(Checker *checker, Definition *fn, int count
   return builder->function;
 }
 
+static Definition *library_find(Library *library, const char *name) {
+  Checker *checker = &library->checker;
+  return namespace_find(&checker->module.fns, name_intern(checker->context, name, strlen(name)), INT_MAX);
+}
+
+const Function *library_expand(Library *library, const char *name, const Element *parameter,
+                               const Element *result) {
+  Definition *fn = library_find(library, name);
+  return fn ? check_routine(&library->checker, fn, 1, &parameter, result) : NULL;
+}
+
 const Function *library_routine(Library *library, const char *name, int count,
                                 const Element *const *elements) {
   Checker *checker = &library->checker;
-  Definition *fn =
-      namespace_find(&checker->module.fns, name_intern(checker->context, name, strlen(name)), INT_MAX);
+  Definition *fn = library_find(library, name);
   if (!fn) return NULL;
   Text key = {.arena = checker->arena};
   text_print(&key, "%s", name);
   for (int i = 0; i < count; i++) text_print(&key, " %s", elements[i]->name);
   void **slot = map_slot(checker->arena, &library->routines, key.bytes, key.length);
-  if (!*slot) *slot = (void *)check_routine(checker, fn, count, elements);
+  if (!*slot) *slot = (void *)check_routine(checker, fn, count, elements, count ? elements[0] : NULL);
   return *slot;
 }

@@ -10,6 +10,8 @@ typedef struct Define {
 typedef struct SemaOptions {
   ARRAY(Define) defines;
   ARRAY(const char *) import_directories;
+  DatatypeList datatypes;
+  const char *arch; // picks among their C functions
 } SemaOptions;
 
 typedef struct Program {
@@ -28,3 +30,11 @@ Library *library_load(Context *context, const Source *source); // null after err
 // The `fn` as a FUNCTION_ROUTINE on scalars of these elements; null if there is none of that name.
 const Function *library_routine(Library *library, const char *name, int count,
                                 const Element *const *elements);
+// The same for one parameter, made anew. A result that has no type is converted to `result`.
+const Function *library_expand(Library *library, const char *name, const Element *parameter,
+                               const Element *result);
+
+// Checks a datatype's tile text and makes its formulas, unless that has been done. False after diagnostics.
+bool datatype_prepare(Context *context, Datatype *type);
+int extern_operand_count(const char *operation); // 0 if a C function cannot stand for it
+bool sema_is_reserved(const char *name);         // a keyword, or a name that the language declares

@@ -1,5 +1,5 @@
 // Statements other than control flow.
-#include "sema/checker.h"
+#include "sema/coded.h"
 
 static void check_let(Checker *checker, const Stmt *stmt) {
   const Name *name = &stmt->declare.name;
@@ -35,19 +35,28 @@ static void check_var(Checker *checker, const Stmt *stmt) {
     has_type = !value_is_poison(value);
   }
   checker->builder.span = stmt->span;
-  Value place = has_type ? region_of(checker, build_local(&checker->builder, type, name->text), name,
-                                     STORAGE_VAR, ACCESS_INOUT)
-                         : checker_poison(checker);
+  Value place =
+      has_type ? region_of(checker,
+                           build_local(&checker->builder,
+                                       type_with_element(type, element_carried(type.element)), name->text),
+                           type.element, name, STORAGE_VAR, ACCESS_INOUT)
+               : checker_poison(checker);
   region_write(checker, OP_STORE, place, value);
   scope_bind(checker, name, place);
+}
+
+static Value value_of_zero_bits(Checker *checker, const Element *element, Span span) {
+  Value value =
+      value_typed(build_constant(&checker->builder, type_scalar(element_carried(element)), 0), span);
+  value.datatype = element_datatype(element);
+  return value;
 }
 
 // What `place op= value` stores. An empty place has nothing to load, so a scalar stands for its contents.
 static Value combine(Checker *checker, const Stmt *stmt, Value place, Value value) {
   Type shape = value_shape(place);
-  Value old = type_count(shape) > 0
-                  ? region_load(checker, place, NULL, NULL)
-                  : value_typed(build_constant(&checker->builder, type_scalar(shape.element), 0), place.span);
+  Value old = type_count(shape) > 0 ? region_load(checker, place, NULL, NULL)
+                                    : value_of_zero_bits(checker, shape.element, place.span);
   return operator_apply_pair(checker, operator_binary(stmt->assign.operator_kind), stmt->span, old, value);
 }
 

@@ -18,8 +18,9 @@ typedef struct Storage {
   StorageKind kind;
   Access access;
   const Name *name;
-  bool in_parallel; // where it was declared
-  int last_write;   // on the clock of Freshness
+  const Datatype *datatype; // of its elements, if that is a table type
+  bool in_parallel;         // where it was declared
+  int last_write;           // on the clock of Freshness
 } Storage;
 
 typedef struct Region {
@@ -50,7 +51,8 @@ typedef enum {
 
 typedef struct Value {
   ValueKind kind;
-  bool is_constant; // of VALUE_TYPED: a scalar made of constants alone, so `op` is an OP_CONSTANT
+  bool is_constant;         // of VALUE_TYPED: a scalar made of constants alone, so `op` is an OP_CONSTANT
+  const Datatype *datatype; // of VALUE_TYPED: `op` holds codes of this table type; see coded.h
   Span span;
   union {
     Exact integer;

@@ -25,6 +25,7 @@ struct Tables {
   ARRAY(TargetGroup) groups;
   TargetList targets; // `native` and the rows, made anew after each file
   ARRAY(TableEntry *) entries;
+  DatatypeList datatypes;
 
   bool has_libraries;
   ARRAY(Library *) libraries;
@@ -57,4 +58,5 @@ void targets_load(Loader *loader, NodeList definitions);
 void targets_refresh(Tables *tables);
 const Target *native_target(const Tables *tables);
 
+void datatypes_load(Loader *loader, NodeList definitions);
 void intrinsics_load(Loader *loader, NodeList definitions);

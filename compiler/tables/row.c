@@ -50,6 +50,7 @@ static void row_read_sizes(Context *context, const Node *node, Target *row) {
   row->l2_bytes = field_integer(context, node_find(node, "l2_bytes"), 1 << 10, 1 << 30, row->l2_bytes);
   row->converts_f16 = field_bool(context, node_find(node, "converts_f16"), row->converts_f16);
   row->rounds_floats = field_bool(context, node_find(node, "rounds_floats"), row->rounds_floats);
+  row->shuffles_by_lanes = field_bool(context, node_find(node, "shuffles_by_lanes"), row->shuffles_by_lanes);
   row->has_fma = field_bool(context, node_find(node, "has_fma"), row->has_fma);
 }
 
@@ -93,6 +94,7 @@ static void row_load(Loader *loader, const Node *node) {
       {"converts_f16", false},
       {"rounds_floats", false},
       {"has_fma", false},
+      {"shuffles_by_lanes", false},
       {0},
   };
   int errors = context->error_count;

@@ -22,12 +22,6 @@ const char *loader_define(Loader *loader, const char *what, const Node *definiti
   return NULL;
 }
 
-static void datatypes_refuse(Loader *loader, NodeList definitions) {
-  if (definitions.count)
-    diagnostic_error(loader->context, definitions.items[0]->span,
-                     "this version of tilec does not support 'datatypes' in a table");
-}
-
 static Loader loader_open(Tables *tables, const Source *source) {
   static const Key keys[] = {
       {"intrinsics", false}, {"targets", false}, {"features", false}, {"datatypes", false}, {0}};
@@ -43,7 +37,7 @@ static void load_together(Tables *tables, Loader *loaders, int count) {
   } sections[] = {
       {"features", features_load},
       {"targets", targets_load},
-      {"datatypes", datatypes_refuse},
+      {"datatypes", datatypes_load},
       {"intrinsics", intrinsics_load},
   };
   for (int s = 0; s < COUNT_OF(sections); s++)

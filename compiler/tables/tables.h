@@ -1,5 +1,5 @@
-// The YAML tables of intrinsics, targets and processor features, and the routines written in the tile
-// language. The shipped ones are built into the compiler.
+// The YAML tables of intrinsics, datatypes, targets and processor features, and the routines written in the
+// tile language. The shipped ones are built into the compiler.
 #pragma once
 
 #include "ir/target.h"
@@ -23,6 +23,7 @@ IntrinsicList tables_intrinsics(const Tables *tables);
 // The same list, sooner: an entry that the target cannot issue may lack its description and its operands.
 IntrinsicList tables_intrinsics_for(const Tables *tables, const Target *target);
 TargetList tables_targets(const Tables *tables);
+DatatypeList tables_datatypes(const Tables *tables); // see datatype_prepare
 
 // The targets that a list such as "haswell,portable" names, best first; none, after a diagnostic, if a
 // name is unknown or their architectures differ.

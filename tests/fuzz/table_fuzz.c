@@ -1,4 +1,5 @@
 // Any bytes as a user's table: it is refused with an error in that file, or what it adds is whole.
+#include "ir/datatype.h"
 #include "tables/tables.h"
 
 #include <stdio.h>
@@ -22,6 +23,15 @@ static bool target_is_whole(const Target *target) {
          target->vector_registers > 0 && target->l1_bytes > 0 && target->l2_bytes > 0;
 }
 
+// Its formulas must run, and what it calls zero must decode to that.
+static bool datatype_is_whole(const Datatype *type) {
+  if (!type->element.name || !type->storage || type->code < 129 || type->code > 255) return false;
+  if (!type->decodes_to) return !type->decode && !type->encode;
+  uint64_t last = datatype_decode(type, datatype_mask(type));
+  if (type->encode && datatype_encode(type, last) > datatype_mask(type)) return false;
+  return type->has_zero == (datatype_decode(type, type->zero) == 0);
+}
+
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Context *context = context_new();
@@ -34,6 +44,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   IntrinsicList entries = tables_intrinsics_for(tables, &(Target){.arch = "none"});
   for (int i = 0; i < entries.count; i++)
     if (entries.items[i]->span.source == source) insist(entry_is_whole(entries.items[i]), context);
+  DatatypeList types = tables_datatypes(tables);
+  for (int i = 0; i < types.count; i++) {
+    if (types.items[i]->span.source == source) insist(datatype_is_whole(types.items[i]), context);
+    for (int j = 0; j < i; j++) insist(types.items[i]->code != types.items[j]->code, context);
+  }
   TargetList targets = tables_targets(tables);
   for (int i = 0; i < targets.count; i++) {
     insist(target_is_whole(targets.items[i]), context);

@@ -64,6 +64,8 @@ static const char *repeated(const char *piece, int count) {
 #define HEAD "kernel d(x: u8[2], y: i8[3, 2], inout z: i32[3])"
 #define BODY "for i in 0..3 { for k in 0..2 { z[i] += i32(x[k]) * i32(y[i, k]); } }"
 #define KERNEL HEAD " { " BODY " }"
+#define DECODE "datatypes: [{name: t, bits: 8, decodes_to: i8, decode: "
+#define EXTERN "datatypes: [{name: t, bits: 8, extern: ["
 #define START "intrinsics:\n  - name: e\n    arch: x86_64\n    cycles: 1\n    llvm: text\n"
 #define ENTRY START "    computes: '" KERNEL "'\n"
 #define VARIED "intrinsics:\n  - arch: any\n    cycles: 1\n    llvm: text\n"
@@ -114,7 +116,33 @@ static const struct {
     {"targets: []\n`targets: []", "duplicate key 'targets'"},
     {"intrinsics: `{name: e}", "expected a list"},
     {"intrinsics: [`e]", "expected an intrinsic"},
-    {"datatypes:\n  - `name: i4\n", "does not support 'datatypes'"},
+    {"datatypes:\n  - `name: i4\n", "missing key 'bits'"},
+    {"datatypes: [{name: t, bits: `3}]", "unknown number of bits '3'"},
+    {"datatypes: [{name: `f32, bits: 32}]", "built-in name"},
+    {"datatypes: [{name: `exp, bits: 8}]", "built-in name"},
+    {"datatypes: [{name: `for, bits: 8}]", "built-in name"},
+    {"datatypes: [{name: `a-b, bits: 8}]", "letters, digits"},
+    {"datatypes: [{name: t, bits: 8}, {name: `t, bits: 8}]", "defined twice"},
+    {"datatypes: [{name: t, bits: 8, code: `128}]", "from 129 to 255"},
+    {"datatypes: [{name: t, bits: 8, code: 200}, {name: u, bits: 8, code: `200}]", "already belongs to 't'"},
+    {"datatypes: [`{name: t, bits: 1, values: [0, 1]}]", "missing key 'decodes_to'"},
+    {"datatypes: [{name: t, bits: 1, decodes_to: `i4, values: [0, 1]}]", "unknown built-in number type"},
+    {"datatypes: [{name: t, bits: 1, decodes_to: u8, values: [0, `256]}]", "from 0 to 255"},
+    {"datatypes: [{name: t, bits: 1, decodes_to: f16, values: [0, `1e6]}]", "within the range of f16"},
+    {"datatypes: [{name: t, bits: 2, decodes_to: f32, values: `[0, 1]}]", "has 4 values"},
+    {"datatypes: [`{name: t, bits: 8, decodes_to: i8}]", "missing key 'decode' or 'values'"},
+    {DECODE "'`fn f(b) { return b; }'}]", "expected a fn called 'decode'"},
+    {DECODE "'fn decode(b) { return `c; }'}]", "unknown name 'c'"},
+    {DECODE "'fn `decode(a, b) { return b; }'}]", "parameters"},
+    {DECODE "'fn `decode(b) { return f32(b); }'}]", "must return i8, not f32"},
+    {DECODE "'fn decode(b) { return reduce_sum(`iota(3)); }'}]", "only scalars"},
+    {DECODE "'fn decode(b) { `for i in 0..b {} return b; }'}]", "constant range"},
+    {EXTERN "{op: `plus, function: f}]}]", "unknown operation 'plus'"},
+    {EXTERN "{op: add, function: `a.b}]}]", "not the name of a C function"},
+    {EXTERN "`{op: cast, function: f}]}]", "either 'from' or 'to'"},
+    {EXTERN "{op: cast, from: `float, function: f}]}]", "unknown type 'float'"},
+    {EXTERN "{op: add, function: f, arch: `mips}]}]", "unknown architecture"},
+    {EXTERN "{op: add, function: f}, `{op: add, function: g}]}]", "defined twice"},
     {"intrinsics:\n  - `{name: e, arch: any, cycles: 1, llvm: text}", "missing key 'computes'"},
     {START "    `compute: text\n", "did you mean 'computes'"},
     {START "    computes: `[a]\n", "expected text"},

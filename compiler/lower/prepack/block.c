@@ -63,8 +63,13 @@ static Op *group_bytes(Writer *writer, const Group *group) {
 static Op *copy_bytes(Writer *writer, const Op *buffer) {
   Builder *builder = &writer->rewriter.builder;
   Op *bytes = build_i64(builder, element_bytes(buffer->type.element));
-  for (int axis = 0; axis < buffer->type.rank; axis++)
-    bytes = build_saturating(builder, OP_MUL, bytes, writer_value(writer, buffer->operands[1 + axis]));
+  for (int axis = 0; axis < buffer->type.rank; axis++) {
+    Op *extent = writer_value(writer, buffer->operands[1 + axis]);
+    if (buffer->as.field_bits && axis == buffer->type.rank - 1)
+      extent = build_trip_count(builder, build_i64(builder, 0), extent,
+                                build_i64(builder, 8 / buffer->as.field_bits));
+    bytes = build_saturating(builder, OP_MUL, bytes, extent);
+  }
   return bytes;
 }
 
@@ -218,5 +223,11 @@ Op *block_copy(Writer *writer, int index) {
   for (int axis = 0; axis < buffer->type.rank; axis++)
     extents[axis] = writer_value(writer, buffer->operands[1 + axis]);
   Op *pointer = build_offset(builder, writer->data, writer->starts[writer->plan->groups.count + index]);
-  return build_row_major(builder, build_typed(builder, pointer, buffer->type.element), buffer->type, extents);
+  if (!buffer->as.field_bits)
+    return build_row_major(builder, build_typed(builder, pointer, buffer->type.element), buffer->type,
+                           extents);
+  // Elements that share bytes are dense already, so the copy has the buffer's own strides.
+  Op *operands[1 + (2 * MAX_RANK)] = {pointer};
+  for (int i = 1; i < buffer->operand_count; i++) operands[i] = writer_value(writer, buffer->operands[i]);
+  return build_op(builder, OP_BUFFER, buffer->type, buffer->operand_count, operands, buffer->as);
 }

@@ -227,7 +227,8 @@ static bool is_decodable(Planner *planner, const Op *op) {
 static Fate fate_of_wanted(Planner *planner, const Op *op) {
   if (op->code == OP_BUFFER && facts_of(planner, op)->reads_packed) {
     ARRAY_PUSH(&planner->context->arena, &planner->plan->copied, op);
-    for (int axis = 0; axis < op->type.rank; axis++) keep(planner, op->operands[1 + axis]);
+    int measures = op->as.field_bits ? 2 * op->type.rank : op->type.rank;
+    for (int i = 0; i < measures; i++) keep(planner, op->operands[1 + i]);
     return FATE_COPIED;
   }
   if (deserves_slot(planner, holding_of(op).value) && slot_reserve(planner, holding_of(op))) return FATE_SLOT;

@@ -1,7 +1,7 @@
 // Turns positions in a region into an address and a mask.
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
-#include "lower/vectorize/site.h"
+#include "lower/vectorize/fields.h"
 
 // The conditions of one access, as they are collected.
 typedef struct Guard {
@@ -52,7 +52,10 @@ static Place guard_finish(Site *site, Guard guard, Op *pointer, Index offset) {
     site->is_interior = both(builder, site->is_interior, guard.uniform);
   Op *mask =
       guard.varies && site->checks != CHECKS_KEPT ? guard.lanes : both(builder, guard.uniform, guard.lanes);
-  Place place = {pointer, offset.base, op_equals(mask, 1) ? NULL : mask, type_scalar(pointer->type.element)};
+  Place place = {.pointer = pointer,
+                 .offset = offset.base,
+                 .mask = op_equals(mask, 1) ? NULL : mask,
+                 .type = type_scalar(pointer->type.element)};
   if (!guard.varies) return place;
   place.type = type_vector(pointer->type.element, site->width);
   if (place.mask) place.mask = site_widen(site, place.mask);
@@ -113,7 +116,9 @@ static Place place_at(Site *site, const Op *region, const Index *position, bool 
   Index offset = index_uniform(build_i64(vectorizer->builder, 0));
   for (int axis = 0; axis < region->type.rank; axis++)
     offset = index_sum(site, offset, index_scaled(site, at[axis], storage->strides[axis]));
-  return guard_finish(site, guard, storage->pointer, offset);
+  Place place = guard_finish(site, guard, storage->pointer, offset);
+  place.field_bits = region_field_bits(region);
+  return place;
 }
 
 Place region_place(Site *site, const Op *region, const Index *position) {
@@ -128,6 +133,7 @@ Place dense_place(Site *site, Op *pointer, int64_t count, Index position) {
 
 Op *place_read(Site *site, Place place, Op *pad) {
   Builder *builder = site->vectorizer->builder;
+  if (place.field_bits) return fields_read(site, place, pad);
   if (!place.mask && place.offset->code == OP_BROADCAST)
     return site_widen(
         site, build_read(builder, type_scalar(place.type.element), place.pointer, place.offset->operands[0]));
@@ -139,6 +145,10 @@ Op *place_read(Site *site, Place place, Op *pad) {
 
 void place_write(Site *site, Place place, Op *value) {
   Builder *builder = site->vectorizer->builder;
+  if (place.field_bits) {
+    fields_write(site, place, value);
+    return;
+  }
   Op *operands[] = {place.pointer, place.offset, build_broadcast(builder, value, place.type), place.mask};
   build_op(builder, OP_WRITE, (Type){0}, place.mask ? 4 : 3, operands, PLAIN);
 }

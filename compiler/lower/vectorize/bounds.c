@@ -1,7 +1,11 @@
 #include "lower/vectorize/bounds.h"
 
+#include "ir/formula.h"
+#include "ir/scalar.h"
 #include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
+
+#include <string.h>
 
 typedef struct Window {
   Op *start, *count, *step;
@@ -75,7 +79,7 @@ bool region_layout(Vectorizer *vectorizer, const Op *region, Storage *layout) {
   Builder *builder = vectorizer->builder;
   Storage parent = vectorizer->storage[region->id];
   *layout = parent;
-  if (region->code != OP_VIEW) return true;
+  if (region->code != OP_VIEW) return !region_field_bits(region);
   if (!region_layout(vectorizer, region->operands[0], &parent)) return false;
   Op *offset = build_i64(builder, 0);
   Op **stride = layout->strides;
@@ -95,19 +99,58 @@ bool load_pads_with_zeros(const Op *load) {
   return load->operands[1]->code == OP_CONSTANT && load->operands[1]->as.bits == 0;
 }
 
-Box tile_support(Vectorizer *vectorizer, const Op *tile) {
-  Builder *builder = vectorizer->builder;
-  Box box = box_whole(builder, tile->type);
-  if (tile->code == OP_LOAD && load_pads_with_zeros(tile)) {
-    Bounds bounds = region_bounds(vectorizer, tile->operands[0]);
-    box = bounds.box;
-    for (int axis = 0; axis < tile->type.rank; axis++)
-      box.axes[axis].hi = build_select(builder, bounds.exists, box.axes[axis].hi, box.axes[axis].lo);
-  } else if (tile->code == OP_CONVERT || tile->code == OP_BITCAST || tile->code == OP_DISTRIBUTE ||
-             op_is_rearrangement(tile)) {
-    Box source = tile_support(vectorizer, tile->operands[0]);
-    for (int axis = 0; axis < tile->type.rank; axis++)
-      if (op_same_axis(tile, axis) >= 0) box.axes[axis] = source.axes[op_same_axis(tile, axis)];
+// What a tile is outside a box, if that is one value that is known now.
+typedef struct Margin {
+  bool is_known, is_everywhere;
+  uint64_t bits;
+  Box box;
+} Margin;
+
+static Margin tile_margin(Vectorizer *vectorizer, const Op *tile);
+
+static Margin region_margin(Vectorizer *vectorizer, const Op *region, uint64_t bits) {
+  Bounds bounds = region_bounds(vectorizer, region);
+  Interval *axes = bounds.box.axes;
+  for (int axis = 0; axis < region->type.rank; axis++)
+    axes[axis].hi = build_select(vectorizer->builder, bounds.exists, axes[axis].hi, axes[axis].lo);
+  return (Margin){.is_known = true, .bits = bits, .box = bounds.box};
+}
+
+// This is how padding is still zero after it has been decoded. The operands must agree on the box.
+static Margin elementwise_margin(Vectorizer *vectorizer, const Op *tile) {
+  Margin margin = {0};
+  uint64_t bits[MAX_FORMULA_OPERANDS] = {0};
+  for (int i = 0; i < tile->operand_count; i++) {
+    if (tile->code == OP_SELECT && i == (bits[0] ? 2 : 1)) continue;
+    Margin operand = tile_margin(vectorizer, tile->operands[i]);
+    bits[i] = operand.bits;
+    if (operand.is_everywhere) continue;
+    if (!operand.is_known || (margin.is_known && memcmp(&margin.box, &operand.box, sizeof margin.box) != 0))
+      return (Margin){0};
+    margin = operand;
   }
-  return box;
+  margin.bits = scalar_evaluate(tile->code, tile->as, tile->type.element,
+                                tile->operands[tile->operand_count - 1]->type.element, bits);
+  return margin;
+}
+
+static Margin tile_margin(Vectorizer *vectorizer, const Op *tile) {
+  if (tile->code == OP_CONSTANT) return (Margin){.is_everywhere = true, .bits = tile->as.bits};
+  if (!tile->type.rank) return (Margin){0};
+  if (tile->code == OP_INSIDE) return region_margin(vectorizer, tile->operands[0], false);
+  if (tile->code == OP_LOAD && tile->operands[1]->code == OP_CONSTANT)
+    return region_margin(vectorizer, tile->operands[0], tile->operands[1]->as.bits);
+  if (op_has(tile, TRAIT_ELEMENTWISE) && !op_calls_c(tile)) return elementwise_margin(vectorizer, tile);
+  if (tile->code != OP_DISTRIBUTE && !op_is_rearrangement(tile)) return (Margin){0};
+  Margin source = tile_margin(vectorizer, tile->operands[0]);
+  Margin margin = {
+      .is_known = source.is_known, .bits = source.bits, .box = box_whole(vectorizer->builder, tile->type)};
+  for (int axis = 0; source.is_known && axis < tile->type.rank; axis++)
+    if (op_same_axis(tile, axis) >= 0) margin.box.axes[axis] = source.box.axes[op_same_axis(tile, axis)];
+  return margin;
+}
+
+Box tile_support(Vectorizer *vectorizer, const Op *tile) {
+  Margin margin = tile_margin(vectorizer, tile);
+  return margin.is_known && margin.bits == 0 ? margin.box : box_whole(vectorizer->builder, tile->type);
 }

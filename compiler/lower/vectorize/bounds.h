@@ -12,7 +12,7 @@ typedef struct Bounds {
 
 Bounds region_bounds(Vectorizer *vectorizer, const Op *region);
 
-// The address of position zero and the strides. False if a gather is on the way.
+// The address of position zero and the strides. False if a gather is on the way, or elements share bytes.
 bool region_layout(Vectorizer *vectorizer, const Op *region, Storage *layout);
 
 bool load_pads_with_zeros(const Op *load);

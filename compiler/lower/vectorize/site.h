@@ -47,6 +47,7 @@ typedef struct Place {
   Op *offset; // a scalar if the lanes are neighbours, or if there are no lanes
   Op *mask;   // null if every lane is inside
   Type type;
+  int field_bits; // as in the buffer
 } Place;
 
 Place region_place(Site *site, const Op *region, const Index *position);

@@ -1,5 +1,6 @@
 // Picks the axis along which a statement's vectors lie, and their width: the axis on which its loads
 // and its store are contiguous, unless that is too short to fill a vector or the user has said otherwise.
+#include "ir/formula.h"
 #include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/site.h"
@@ -30,6 +31,10 @@ static void work_add(Vectorizer *vectorizer, Work *work, const Op *tile, int axi
   if (axis == AXIS_UNIFORM) return;
   work->operations += tile->code == OP_MATH ? MATH_OPERATIONS : 1;
   work->widest_bytes = (int)int_max(work->widest_bytes, element_bytes(tile->type.element));
+  if (tile->code == OP_APPLY) {
+    work->operations += op_calls_c(tile) ? MATH_OPERATIONS : tile->as.formula->operations;
+    work->widest_bytes = (int)int_max(work->widest_bytes, tile->as.formula->widest_bytes);
+  }
   if (tile->code == OP_LOAD || tile->code == OP_INSIDE) {
     work->strided_accesses += axis == AXIS_MIXED || is_strided(vectorizer, tile->operands[0], axis);
   } else if (op_needs_dense_operand(tile)) {
