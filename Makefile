@@ -140,7 +140,7 @@ stamp.tileflags = $(TILEFLAGS)
 vpath %.tile dsl-examples tests/bench
 $(EXAMPLES)/%.o $(EXAMPLES)/%.h: %.tile $(TILEC) $(BUILD)/stamps/tileflags
 	@mkdir -p $(@D)
-	$(TILEC) $< $(TILEFLAGS) -o $(EXAMPLES)/$*.o --header $(EXAMPLES)/$*.h
+	$(TILEC) $< $(addprefix --table ,$(filter %.yaml,$^)) $(TILEFLAGS) -o $(EXAMPLES)/$*.o --header $(EXAMPLES)/$*.h
 
 $(EXAMPLES)/%_demo: dsl-examples/%_demo.c $(EXAMPLES)/%.o $(RUNTIME_FILES)
 	$(CC) $(EXAMPLE_FLAGS) $(CFLAGS) $< $(EXAMPLES)/$*.o $(EXAMPLE_LIBS) -o $@

@@ -195,9 +195,11 @@ Pipeline *invocation_pipeline(Invocation *invocation) {
   const Source *source = source_read(context, invocation->operands.items[0], (Span){0});
   if (!source) return NULL;
   if (pipeline) return pipeline_check(pipeline, source) ? pipeline : NULL;
-  // The source's own errors do not depend on those of the targets, but may on a datatype that was not loaded.
+  // The source's own errors do not depend on those of the tables, unless it may use their datatypes.
+  for (int i = 0; i < options.tables.count; i++)
+    if (!options.tables.items[i] || strstr(options.tables.items[i]->text, "datatypes")) return NULL;
   options.sema.datatypes = tables_datatypes(tables_new(context, codegen_host(context)));
-  if (!options.tables.count) sema_check(context, source, &options.sema);
+  sema_check(context, source, &options.sema);
   return NULL;
 }
 

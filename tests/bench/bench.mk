@@ -1,7 +1,7 @@
 # `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
 # method and the variables.
 
-FAMILIES ?= gemm int8 two_of_four fused quantized csr
+FAMILIES ?= gemm int8 two_of_four fused quantized datatypes csr
 PEERS ?= $(BUILD)/peers
 TORCH ?= $(BUILD)/peers-torch
 MKL ?= $(BUILD)/peers-mkl
@@ -23,6 +23,13 @@ $(BENCH)/quantized $(BENCH)/quantized_bench.o: $(call kernels,ggml_blocks)
 $(BENCH)/quantized_bench.o: $(GGML)/include/ggml.h
 $(BENCH)/quantized_bench.o: private BENCH_FLAGS += -isystem $(GGML)/include
 $(BENCH)/quantized: private BENCH_LIBS += -L$(GGML)/lib -Wl,-rpath,$(abspath $(GGML))/lib -lggml-cpu -lggml-base
+
+$(BENCH)/datatypes $(BENCH)/datatypes_bench.o: $(call kernels,matmul matmul_fp8 posit)
+$(BENCH)/datatypes: $(BENCH)/posit_library.o
+$(EXAMPLES)/posit.o $(EXAMPLES)/posit.h: dsl-examples/posit.yaml
+$(BENCH)/posit_library.o: dsl-examples/posit.c
+	@mkdir -p $(@D)
+	@$(CC) -O2 -march=native -c $< -o $@
 
 # Only this family has MKL. It takes its threads from the other peers' OpenMP.
 $(BENCH)/csr_bench.o: $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h
@@ -69,6 +76,6 @@ $(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@$(CC) $^ $(BENCH_LIBS) -o $@
 
 tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d linear ggml_blocks) runtime \
-  $(call kernels,matmul_2of4_packed dense_weights) \
+  $(call kernels,matmul_2of4_packed dense_weights matmul_fp8 posit) \
   $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h $(GGML)/include/ggml.h
 	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(MKL)/include -isystem $(GGML)/include)

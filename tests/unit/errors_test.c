@@ -1,6 +1,7 @@
 // Runs each file of tests/errors, whose comments say what is reported; see the README there.
 #include "sema/sema.h"
 #include "support/test.h"
+#include "tables/tables.h"
 
 #include <glob.h>
 #include <string.h>
@@ -53,7 +54,8 @@ START_TEST(reports_what_the_comments_say) {
   Context *context = context_new();
   const Source *source = source_read(context, files.gl_pathv[_i], (Span){0});
   ck_assert_ptr_nonnull(source);
-  Program program = sema_check(context, source, &(SemaOptions){0});
+  Tables *tables = tables_new(context, (Host){"x86_64-pc-linux-gnu", "x86-64", "+sse2"});
+  Program program = sema_check(context, source, &(SemaOptions){.datatypes = tables_datatypes(tables)});
   Expectations expectations = {0};
   for (int i = 0; i < program.sources.count; i++)
     read_expectations(&context->arena, program.sources.items[i], &expectations);

@@ -135,7 +135,7 @@ static const struct {
     {DECODE "'fn decode(b) { return `c; }'}]", "unknown name 'c'"},
     {DECODE "'fn `decode(a, b) { return b; }'}]", "parameters"},
     {DECODE "'fn `decode(b) { return f32(b); }'}]", "must return i8, not f32"},
-    {DECODE "'fn decode(b) { return reduce_sum(`iota(3)); }'}]", "only scalars"},
+    {DECODE "'fn decode(b) { return reduce_sum(iota(`3)); }'}]", "only scalars"},
     {DECODE "'fn decode(b) { `for i in 0..b {} return b; }'}]", "constant range"},
     {EXTERN "{op: `plus, function: f}]}]", "unknown operation 'plus'"},
     {EXTERN "{op: add, function: `a.b}]}]", "not the name of a C function"},
