@@ -15,8 +15,8 @@ Formula *formula_of_routine(Arena *arena, const char *name, const Function *rout
                        .range = function_ranges(arena, routine)[routine->body->last->operands[0]->id]};
   FOR_EACH_OP (op, routine->body) {
     if (!op_has(op, TRAIT_ELEMENTWISE)) continue;
-    formula->operations++;
     // Narrow integers are computed as i32 only in name: LLVM narrows them again.
+    formula->operations += op->code != OP_CONVERT && op->code != OP_BITCAST;
     if (element_is_float(op->type.element))
       formula->widest_bytes = (int)int_max(formula->widest_bytes, element_bytes(op->type.element));
   }

@@ -109,8 +109,10 @@ static Value reduce(Checker *checker, const Call *call, ReduceKind kind) {
     type.extents[as.reduction.axis] = 1;
   }
   if (kind == REDUCE_ARGMAX) type.element = result;
-  return value_typed(build_convert(builder, build_op(builder, OP_REDUCE, type, OPERANDS(tile), as), result),
-                     call->span);
+  Value value = value_typed(
+      build_convert(builder, build_op(builder, OP_REDUCE, type, OPERANDS(tile), as), result), call->span);
+  if (kind == REDUCE_MAX || kind == REDUCE_MIN) value.among = given.among;
+  return value;
 }
 
 Value builtin_reduce_sum(Checker *checker, const Call *call) {
@@ -153,6 +155,7 @@ Value builtin_iota(Checker *checker, const Call *call) {
 static Value value_moved(Value tile, Op *moved, Span span) {
   Value value = value_typed(moved, span);
   value.datatype = tile.datatype;
+  value.among = tile.among;
   return value;
 }
 
@@ -238,6 +241,7 @@ Value builtin_bitcast(Checker *checker, const Call *call) {
   value = settle_for_bitcast(checker, coded_bitcast_source(checker, call->span, value, type.element), to);
   if (value_is_poison(value)) return value;
   if (value.op->type.element == &element_bool) value = value_convert(checker, value, &element_u8);
+  value.among = NULL;
   checker->builder.span = call->span;
   if (value.op->type.element->bits == to->bits)
     value.op = build_bitcast(&checker->builder, value.op, to);

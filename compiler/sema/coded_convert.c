@@ -87,8 +87,10 @@ Value value_decoded(Checker *checker, Value value) {
   }
   Op *code = coded_code(checker, value);
   Op *decoded = build_apply(&checker->builder, type->decode, type->decodes_to, &code);
-  return value_of_element(checker, build_zero_for_padding(&checker->builder, value, decoded),
-                          type->decodes_to, value);
+  value = value_of_element(checker, build_zero_for_padding(&checker->builder, value, decoded),
+                           type->decodes_to, value);
+  value.among = type;
+  return value;
 }
 
 static Value value_encoded(Checker *checker, Value value, const Datatype *type) {
@@ -158,6 +160,7 @@ Value coded_coerce(Checker *checker, Value value, const Element *element) {
   if (value_is_number(value)) return coerce_constant(checker, value, element_datatype(element));
   const Element *own = value_shape(value).element;
   if (own == element) return value;
+  if (value.among && &value.among->element == element) return coded_convert(checker, value, element);
   if (!element_datatype(element) && from->decodes_to && element_holds(element, from->decodes_to))
     return coded_convert(checker, value, element);
   return checker_error(checker, value.span, "%s does not convert to %s without being asked; write %s(...)",

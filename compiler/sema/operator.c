@@ -193,6 +193,8 @@ Value operator_apply(Checker *checker, Operator op, Span span, int count, const 
   Value result = value_typed(fused ? fused : build_elementwise(checker, op, count, operands, type), span);
   result.is_constant = true;
   for (int i = 0; i < count; i++) result.is_constant &= operands[i].is_constant;
+  if ((op.code == OP_MIN || op.code == OP_MAX) && operands[0].among == operands[1].among)
+    result.among = operands[0].among;
   if (op.code == OP_MUL && element_is_float(type.element) && !result.is_constant) {
     result.factors[0] = operands[0].op;
     result.factors[1] = operands[1].op;

@@ -53,6 +53,7 @@ typedef struct Value {
   ValueKind kind;
   bool is_constant;         // of VALUE_TYPED: a scalar made of constants alone, so `op` is an OP_CONSTANT
   const Datatype *datatype; // of VALUE_TYPED: `op` holds codes of this table type; see coded.h
+  const Datatype *among;    // of VALUE_TYPED: every element is a decoded value of this type
   Span span;
   union {
     Exact integer;

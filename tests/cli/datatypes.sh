@@ -1,6 +1,7 @@
 #!/bin/bash
 # Table datatypes as users meet them: tables of their own, C libraries, files, and the examples.
 source tests/support/cli.sh
+source tests/emulation/machines.sh
 
 FIXTURES=$ROOT/tests/datatypes
 EXAMPLES=$ROOT/dsl-examples
@@ -127,14 +128,19 @@ END
   expect_status 0 tilec check k.tile --verify-ir j=3
 }
 
-test_examples_are_right() {
+# TARGET MACHINE
+check_examples() {
   local name
+  require_machine "$2"
   for name in gemv_quantized matmul_fp8 matmul_mxfp4 min_plus posit; do
-    tilec "$EXAMPLES/$name.tile" --table "$EXAMPLES/posit.yaml" --table "$EXAMPLES/min_plus.yaml" -o "$name.o" \
-      --header "$name.h"
+    tilec "$EXAMPLES/$name.tile" --table "$EXAMPLES/posit.yaml" --table "$EXAMPLES/min_plus.yaml" --target "$1" \
+      -o "$name.o" --header "$name.h"
   done
-  link_program examples "$FIXTURES/examples_main.c" "$EXAMPLES"/{posit,min_plus}.c ./*.o
-  ./examples
+  link_for "$2" "$FIXTURES/examples_main.c" "$EXAMPLES"/{posit,min_plus}.c ./*.o
+  run_on "$2"
 }
+
+test_examples_are_right() { check_examples native native; }
+test_examples_are_right_on_aarch64() { check_examples neoverse-n1 qemu-aarch64:neoverse-n1; }
 
 run_tests

@@ -10,7 +10,8 @@ typedef struct Work {
   int operations, strided_accesses, widest_bytes;
 } Work;
 
-enum { MATH_OPERATIONS = 20 };
+// A formula has no addresses or checks, so several of its operations make as much code as one of a recipe.
+enum { MATH_OPERATIONS = 20, SIMPLE_OPERATIONS = 4 };
 
 static bool is_strided(Vectorizer *vectorizer, const Op *region, int axis) {
   if (region->code != OP_VIEW) {
@@ -32,7 +33,7 @@ static void work_add(Vectorizer *vectorizer, Work *work, const Op *tile, int axi
   work->operations += tile->code == OP_MATH ? MATH_OPERATIONS : 1;
   work->widest_bytes = (int)int_max(work->widest_bytes, element_bytes(tile->type.element));
   if (tile->code == OP_APPLY) {
-    work->operations += op_calls_c(tile) ? MATH_OPERATIONS : tile->as.formula->operations;
+    work->operations += op_calls_c(tile) ? MATH_OPERATIONS : tile->as.formula->operations / SIMPLE_OPERATIONS;
     work->widest_bytes = (int)int_max(work->widest_bytes, tile->as.formula->widest_bytes);
   }
   if (tile->code == OP_LOAD || tile->code == OP_INSIDE) {
