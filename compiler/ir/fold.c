@@ -66,16 +66,21 @@ static Op *fold_equal_operands(Builder *builder, const Op *draft) {
   }
 }
 
+// (x + 1) + 2 is x + 3, and (x + y) - x is y.
+static Op *fold_after_sum(Builder *builder, Opcode code, const Op *sum, Op *b) {
+  Op *x = sum->operands[0], *y = sum->operands[1];
+  if (code == OP_ADD && b->code == OP_CONSTANT && y->code == OP_CONSTANT)
+    return build_binary(builder, OP_ADD, x, build_binary(builder, OP_ADD, y, b));
+  return code == OP_SUB && x == b ? y : NULL;
+}
+
 static Op *fold_integers(Builder *builder, const Op *draft) {
   Op *a = draft->operands[0];
   Op *b = draft->operands[1];
   if (a == b) return fold_equal_operands(builder, draft);
   if (a->code == OP_CONSTANT && is_commutative(draft->code)) return build_binary(builder, draft->code, b, a);
-  if (a->code == OP_ADD) {
-    if (draft->code == OP_ADD && b->code == OP_CONSTANT && a->operands[1]->code == OP_CONSTANT)
-      return build_binary(builder, OP_ADD, a->operands[0], build_binary(builder, OP_ADD, a->operands[1], b));
-    if (draft->code == OP_SUB && a->operands[0] == b) return a->operands[1];
-  }
+  Op *shorter = a->code == OP_ADD ? fold_after_sum(builder, draft->code, a, b) : NULL;
+  if (shorter) return shorter;
   bool by_zero = op_equals(b, 0);
   switch (draft->code) {
   case OP_ADD:
