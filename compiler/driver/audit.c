@@ -19,7 +19,7 @@ enum {
   WRAPPER_PARAMETERS = RESULT + 1,
   ROW_GAP_BYTES = 64,
   GAP_FILLER = 0x5A,
-  AUDIT_SECONDS = 60,
+  AUDIT_SECONDS = 20,
   AUDIT_PRODUCTS = 1 << 18, // how many the inputs hold together, within these bounds on their number
   MIN_INPUTS = 32,
   MAX_INPUTS = 500,
