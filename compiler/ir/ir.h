@@ -241,6 +241,7 @@ typedef union Attribute {
     Role role;
   } entry;
   const Function *callee;
+  bool is_pinned;   // OP_OFFSET: it is computed here, and not folded into the accesses that use it
   bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
   struct {
     bool is_rare;     // OP_IF: the condition is seldom true

@@ -6,31 +6,24 @@
 // shortcuts, and without their branches the builder can hoist its masks.
 #include "lower/passes.h"
 
-#include "ir/rewrite.h"
+#include "lower/indirect.h"
 
 enum { MAX_COPIED_OPERATIONS = 600 };
 
 typedef enum { VERSION_NONE, VERSION_INTERIOR, VERSION_EDGE } Version;
 
 typedef struct Versioning {
+  const Target *target;
   Version version; // of the loop that is being copied
   const Op *loop;
   bool *is_covered; // by the id of a check
 } Versioning;
 
-static const Op *loop_variable(const Op *loop) {
-  return loop->blocks[0]->arguments.items[0];
-}
-
-static bool is_invariant(const Op *loop, const Op *value) {
-  return !block_contains(loop->blocks[0], value->parent);
-}
-
 static bool steps_with(const Op *loop, const Op *op);
 
 static int side_that_steps(const Op *loop, const Op *op) {
   for (int side = 0; side < 2; side++)
-    if (is_invariant(loop, op->operands[1 - side]) && steps_with(loop, op->operands[side])) return side;
+    if (loop_leaves_alone(loop, op->operands[1 - side]) && steps_with(loop, op->operands[side])) return side;
   return -1;
 }
 
@@ -49,7 +42,7 @@ static bool bounds_the_variable(const Op *loop, const Op *check) {
 // A stepping value, or a bound on one, where the loop's variable is `position`.
 static Op *value_at(Rewriter *rewriter, const Op *loop, const Op *op, Op *position) {
   if (op == loop_variable(loop)) return position;
-  if (is_invariant(loop, op)) return rewrite_value(rewriter, op);
+  if (loop_leaves_alone(loop, op)) return rewrite_value(rewriter, op);
   Op *operands[2] = {0};
   for (int i = 0; i < op->operand_count; i++)
     operands[i] = value_at(rewriter, loop, op->operands[i], position);
@@ -74,12 +67,12 @@ static Op *check_cover(Rewriter *rewriter, const Op *check, Op *test) {
   Versioning *versioning = rewriter->state;
   const Op *loop = versioning->loop;
   if (versioning->is_covered[check->id]) return test;
-  if (check->code == OP_AND && !is_invariant(loop, check))
+  if (check->code == OP_AND && !loop_leaves_alone(loop, check))
     return check_cover(rewriter, check->operands[1], check_cover(rewriter, check->operands[0], test));
-  if (!is_invariant(loop, check) && !bounds_the_variable(loop, check)) return test;
+  if (!loop_leaves_alone(loop, check) && !bounds_the_variable(loop, check)) return test;
   versioning->is_covered[check->id] = true;
-  Op *holds =
-      is_invariant(loop, check) ? rewrite_value(rewriter, check) : holds_throughout(rewriter, loop, check);
+  Op *holds = loop_leaves_alone(loop, check) ? rewrite_value(rewriter, check)
+                                             : holds_throughout(rewriter, loop, check);
   return build_binary(&rewriter->builder, OP_AND, test, holds);
 }
 
@@ -99,20 +92,28 @@ static bool walks_a_list(const Op *loop) {
   return reads_list;
 }
 
+// Its first block is for the failure, which LLVM is told is rare so that it keeps registers for the other.
+static Op *branch_on_failure(Builder *builder, Op *check) {
+  return build_op(builder, OP_IF, (Type){0}, OPERANDS(build_unary(builder, OP_NOT, check)),
+                  ATTRIBUTE(is_rare, true));
+}
+
 static void loop_version(Rewriter *rewriter, Op *loop) {
   Versioning *versioning = rewriter->state;
   Builder *builder = &rewriter->builder;
   versioning->loop = loop;
   Op *test = build_bool(builder, true);
-  FOR_EACH_NESTED_OP (op, loop->blocks[0])
+  FOR_EACH_NESTED_OP (op, loop->blocks[0]) {
     if (op_check(op)) test = check_cover(rewriter, op_check(op), test);
+    if (read_is_indirect(loop, op)) indirect_first_row(rewriter, loop, op);
+  }
 
-  build_if(builder, test);
-  versioning->version = VERSION_INTERIOR;
-  rewrite_copy(rewriter, loop);
-  build_else(builder);
-  versioning->version = VERSION_EDGE;
-  rewrite_copy(rewriter, loop);
+  Op *branch = branch_on_failure(builder, test);
+  for (int side = 0; side < 2; side++) {
+    builder_enter(builder, branch->blocks[side]);
+    versioning->version = side ? VERSION_INTERIOR : VERSION_EDGE;
+    rewrite_copy(rewriter, loop);
+  }
   builder_leave(builder);
   versioning->version = VERSION_NONE;
 
@@ -139,8 +140,10 @@ static Op *interior_copy(Rewriter *rewriter, Op *op) {
     rewrite_block(rewriter, op->blocks[0]);
     return NULL;
   }
-  Op *fails = build_unary(builder, OP_NOT, left);
-  Op *branch = build_op(builder, OP_IF, (Type){0}, OPERANDS(fails), ATTRIBUTE(is_rare, true));
+  const Versioning *versioning = rewriter->state;
+  if (left->code == OP_LT)
+    indirect_prefetch(rewriter, versioning->target, versioning->loop, op, left->operands[1]);
+  Op *branch = branch_on_failure(builder, left);
   for (int side = 0; side < 2; side++) {
     builder_enter(builder, branch->blocks[side]);
     rewrite_block(rewriter, op->blocks[1 - side]);
@@ -155,6 +158,8 @@ static Op *version_op(Rewriter *rewriter, Op *op) {
     loop_version(rewriter, op);
   else if (versioning->version == VERSION_INTERIOR && op_check(op))
     return interior_copy(rewriter, op);
+  else if (versioning->version == VERSION_INTERIOR && read_is_indirect(versioning->loop, op))
+    return indirect_read_copy(rewriter, versioning->loop, op);
   else if (versioning->version == VERSION_EDGE && op->code == OP_IF && op->as.is_shortcut)
     rewrite_block(rewriter, op->blocks[1]);
   else
@@ -166,6 +171,7 @@ const Function *pass_version(Lowering *lowering, const Function *function) {
   bool is_needed = false;
   FOR_EACH_NESTED_OP (op, function->body) is_needed |= op->code == OP_FOR && walks_a_list(op);
   if (!is_needed) return function;
-  Versioning versioning = {.is_covered = ARENA_ARRAY(&lowering->context->arena, bool, function->op_count)};
+  Versioning versioning = {.target = lowering->target,
+                           .is_covered = ARENA_ARRAY(&lowering->context->arena, bool, function->op_count)};
   return function_rewrite(lowering->context, function, LEVEL_LOOP, version_op, &versioning);
 }
