@@ -1,9 +1,7 @@
 #include "lower/indirect.h"
-
 enum {
   MAX_DEPTH = 8,         // of the arithmetic between a list's element and an address
   ITERATIONS_AHEAD = 24, // covers the latency of memory and of a page walk
-  CACHES_OF_ROWS = 2,    // up to here, hits are too common to repay a prefetch
 };
 
 // ---- Addresses
@@ -77,26 +75,27 @@ static Op *value_ahead(Rewriter *rewriter, const Op *loop, const Op *value) {
   return build_op(builder, value->code, value->type, value->operand_count, operands, value->as);
 }
 
-// The row's first line is enough: it has the page found, and the processor fetches its neighbour.
-void indirect_prefetch(Rewriter *rewriter, const Target *target, const Op *loop, const Op *shortcut,
-                       Op *row_count) {
-  const Op *first = NULL;
-  int64_t row_bytes = 0;
-  FOR_EACH_OP (op, shortcut->blocks[0]) {
-    if (!read_is_indirect(loop, op)) continue;
-    first = first ? first : op;
-    row_bytes += type_count(op->type) * element_bytes(op->type.element);
-  }
-  bool is_users_loop = !loop->as.cannot_wrap && op_equals(loop->operands[2], 1);
-  if (!first || !is_users_loop || !can_look_ahead(loop, first->operands[1], 0)) return;
+static const Op *first_indirect_read(const Op *loop, const Op *shortcut) {
+  FOR_EACH_OP (op, shortcut->blocks[0])
+    if (read_is_indirect(loop, op)) return op;
+  return NULL;
+}
 
-  Builder *builder = &rewriter->builder;
-  Op *cached_rows = build_integer(builder, row_count->type, CACHES_OF_ROWS * target->l2_bytes / row_bytes);
-  Op *misses = build_binary(builder, OP_LT, cached_rows, row_count);
-  builder_enter(builder,
-                build_op(builder, OP_IF, (Type){0}, OPERANDS(misses), ATTRIBUTE(is_rare, true))->blocks[0]);
-  build_op(builder, OP_PREFETCH, (Type){0},
-           OPERANDS(rewrite_operand(rewriter, first, 0), value_ahead(rewriter, loop, first->operands[1])),
+int64_t indirect_row_bytes(const Op *loop, const Op *shortcut) {
+  const Op *first = first_indirect_read(loop, shortcut);
+  bool is_users_loop = !loop->as.cannot_wrap && op_equals(loop->operands[2], 1);
+  if (!first || !is_users_loop || !can_look_ahead(loop, first->operands[1], 0)) return 0;
+  int64_t bytes = 0;
+  FOR_EACH_OP (op, shortcut->blocks[0])
+    if (read_is_indirect(loop, op) && op->operands[0] == first->operands[0])
+      bytes += type_count(op->type) * element_bytes(op->type.element);
+  return bytes;
+}
+
+// The first line starts the page walk. Asking for the others too takes buffers that loads need.
+void indirect_prefetch(Rewriter *rewriter, const Op *loop, const Op *shortcut) {
+  const Op *first = first_indirect_read(loop, shortcut);
+  Op *ahead = value_ahead(rewriter, loop, first->operands[1]);
+  build_op(&rewriter->builder, OP_PREFETCH, (Type){0}, OPERANDS(rewrite_operand(rewriter, first, 0), ahead),
            ATTRIBUTE(cache_level, 2));
-  builder_leave(builder);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ir/rewrite.h"
-#include "ir/target.h"
 
 static inline const Op *loop_variable(const Op *loop) {
   return loop->blocks[0]->arguments.items[0];
@@ -21,7 +20,8 @@ Op *indirect_first_row(Rewriter *rewriter, const Op *loop, const Op *read);
 // Copies such a read so that the vectors of one row share one address.
 Op *indirect_read_copy(Rewriter *rewriter, const Op *loop, const Op *read);
 
-// For a shortcut that tests a row's number against `row_count`: starts to fetch the row of a later
-// iteration, if there are too many rows for the cache.
-void indirect_prefetch(Rewriter *rewriter, const Target *target, const Op *loop, const Op *shortcut,
-                       Op *row_count);
+// How much of a row a shortcut reads, or 0 if later rows cannot be found ahead of time.
+int64_t indirect_row_bytes(const Op *loop, const Op *shortcut);
+
+// Starts to fetch the row that such a shortcut will read in a later iteration.
+void indirect_prefetch(Rewriter *rewriter, const Op *loop, const Op *shortcut);

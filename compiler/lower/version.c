@@ -8,7 +8,10 @@
 
 #include "lower/indirect.h"
 
-enum { MAX_COPIED_OPERATIONS = 600 };
+enum {
+  MAX_COPIED_OPERATIONS = 600,
+  CACHES_OF_ROWS = 2, // up to here, hits are too common to repay a prefetch
+};
 
 typedef enum { VERSION_NONE, VERSION_INTERIOR, VERSION_EDGE } Version;
 
@@ -16,7 +19,8 @@ typedef struct Versioning {
   const Target *target;
   Version version; // of the loop that is being copied
   const Op *loop;
-  bool *is_covered; // by the id of a check
+  const Op *prefetched; // the shortcut whose rows this copy prefetches, or null
+  bool *is_covered;     // by the id of a check
 } Versioning;
 
 static bool steps_with(const Op *loop, const Op *op);
@@ -98,6 +102,39 @@ static Op *branch_on_failure(Builder *builder, Op *check) {
                   ATTRIBUTE(is_rare, true));
 }
 
+// The bound that a check puts on a value from the list, or null.
+static const Op *check_row_count(const Versioning *versioning, const Op *check) {
+  if (versioning->is_covered[check->id]) return NULL;
+  if (check->code == OP_LT)
+    return loop_leaves_alone(versioning->loop, check->operands[1]) ? check->operands[1] : NULL;
+  const Op *count = NULL;
+  for (int i = 0; check->code == OP_AND && !count && i < 2; i++)
+    count = check_row_count(versioning, check->operands[i]);
+  return count;
+}
+
+// Prefetches slow down a loop whose rows are in the cache, so they go in a copy of their own.
+static void interior_loop_copy(Rewriter *rewriter, Op *loop) {
+  Versioning *versioning = rewriter->state;
+  Builder *builder = &rewriter->builder;
+  FOR_EACH_OP (op, loop->blocks[0]) {
+    const Op *rows = op->code == OP_IF && op_check(op) ? check_row_count(versioning, op_check(op)) : NULL;
+    int64_t row_bytes = rows ? indirect_row_bytes(loop, op) : 0;
+    if (!row_bytes) continue;
+    Op *cached_rows =
+        build_integer(builder, rows->type, CACHES_OF_ROWS * versioning->target->l2_bytes / row_bytes);
+    build_if(builder, build_binary(builder, OP_LT, cached_rows, rewrite_value(rewriter, rows)));
+    versioning->prefetched = op;
+    rewrite_copy(rewriter, loop);
+    versioning->prefetched = NULL;
+    build_else(builder);
+    rewrite_copy(rewriter, loop);
+    builder_leave(builder);
+    return;
+  }
+  rewrite_copy(rewriter, loop);
+}
+
 static void loop_version(Rewriter *rewriter, Op *loop) {
   Versioning *versioning = rewriter->state;
   Builder *builder = &rewriter->builder;
@@ -112,7 +149,10 @@ static void loop_version(Rewriter *rewriter, Op *loop) {
   for (int side = 0; side < 2; side++) {
     builder_enter(builder, branch->blocks[side]);
     versioning->version = side ? VERSION_INTERIOR : VERSION_EDGE;
-    rewrite_copy(rewriter, loop);
+    if (side)
+      interior_loop_copy(rewriter, loop);
+    else
+      rewrite_copy(rewriter, loop);
   }
   builder_leave(builder);
   versioning->version = VERSION_NONE;
@@ -129,6 +169,18 @@ static Op *check_left(Rewriter *rewriter, const Op *check) {
   return build_binary(&rewriter->builder, OP_AND, first, check_left(rewriter, check->operands[1]));
 }
 
+// The masks there are known to be false. If they were not told, the check would be kept in a register.
+static void failure_copy(Rewriter *rewriter, const Block *block, Op *failed) {
+  const Block *body = ((const Versioning *)rewriter->state)->loop->blocks[0];
+  Arena *arena = &rewriter->builder.context->arena;
+  ARRAY(Op **) uses = {0};
+  for (const Op *op = body->first; op != block->owner; op = op_following(op, body))
+    if (rewrite_value(rewriter, op) == failed) ARRAY_PUSH(arena, &uses, &rewriter->values[op->id]);
+  for (int i = 0; i < uses.count; i++) *uses.items[i] = build_bool(&rewriter->builder, false);
+  rewrite_block(rewriter, block);
+  for (int i = 0; i < uses.count; i++) *uses.items[i] = failed;
+}
+
 static Op *interior_copy(Rewriter *rewriter, Op *op) {
   Builder *builder = &rewriter->builder;
   Op *left = check_left(rewriter, op_check(op));
@@ -141,13 +193,12 @@ static Op *interior_copy(Rewriter *rewriter, Op *op) {
     return NULL;
   }
   const Versioning *versioning = rewriter->state;
-  if (left->code == OP_LT)
-    indirect_prefetch(rewriter, versioning->target, versioning->loop, op, left->operands[1]);
+  if (op == versioning->prefetched) indirect_prefetch(rewriter, versioning->loop, op);
   Op *branch = branch_on_failure(builder, left);
-  for (int side = 0; side < 2; side++) {
-    builder_enter(builder, branch->blocks[side]);
-    rewrite_block(rewriter, op->blocks[1 - side]);
-  }
+  builder_enter(builder, branch->blocks[0]);
+  failure_copy(rewriter, op->blocks[1], left);
+  build_else(builder);
+  rewrite_block(rewriter, op->blocks[0]);
   builder_leave(builder);
   return NULL;
 }
@@ -160,6 +211,9 @@ static Op *version_op(Rewriter *rewriter, Op *op) {
     return interior_copy(rewriter, op);
   else if (versioning->version == VERSION_INTERIOR && read_is_indirect(versioning->loop, op))
     return indirect_read_copy(rewriter, versioning->loop, op);
+  else if (versioning->version == VERSION_INTERIOR && op->code == OP_AND &&
+           type_equal(op->type, type_scalar(&element_bool)))
+    return check_left(rewriter, op);
   else if (versioning->version == VERSION_EDGE && op->code == OP_IF && op->as.is_shortcut)
     rewrite_block(rewriter, op->blocks[1]);
   else

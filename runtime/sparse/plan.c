@@ -7,7 +7,8 @@ enum {
   BIN_WORK = 4096,    // in non-zeros; enough to hide the cost of claiming a bin
   PIECE_OVERHEAD = 4, // what starting and storing a piece costs, in non-zeros
   SORTED_ROWS = 256,
-  LENGTH_CLASSES = 64, // longer rows gain nothing from a predictable end
+  LENGTH_CLASSES = 32,       // longer rows gain little from a predictable end, and keep their order
+  MAX_SORTED_COLUMNS = 8192, // beyond this B is seldom in the cache, and prefetching needs rows in order
 };
 
 static const uint64_t plan_tag = 0x316d6d70736c6974; // "tilspmm1"
@@ -104,7 +105,8 @@ static void long_rows_split(const tile_csr_matrix *a, PlanTables tables) {
 }
 
 static int row_class(const tile_csr_matrix *a, int64_t row) {
-  return row_length(a, row) < LENGTH_CLASSES ? LENGTH_CLASSES - 1 - row_length(a, row) : 0;
+  bool is_sorted = a->cols <= MAX_SORTED_COLUMNS && row_length(a, row) < LENGTH_CLASSES;
+  return is_sorted ? LENGTH_CLASSES - 1 - row_length(a, row) : 0;
 }
 
 // A counting sort, longest first, of the whole rows in [begin, end). Returns the end of their pieces.

@@ -1,9 +1,9 @@
 // A plan says in what order rows are multiplied, and which of them make up one task.
 //
 // Its unit is the piece: a row, or a part of a long one. Where rows are split depends on their lengths
-// alone, and a split row's partial sums are added in order, so threads cannot change a result. Neighbouring
-// rows are sorted by length, which makes the end of each one's loop predictable and still keeps A and C
-// in the cache. Then the pieces are dealt into bins of about equal work.
+// alone, and a split row's partial sums are added in order, so threads cannot change a result. Short
+// rows are sorted by length among their neighbours, which makes the end of each one's loop predictable and
+// still keeps A and C in the cache. Then the pieces are dealt into bins of about equal work.
 #pragma once
 
 #include "sparse/common.h"

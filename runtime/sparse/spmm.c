@@ -9,8 +9,9 @@
 
 enum {
   CACHE_LINE = 64,
-  MIN_PACKED_USES = 16,      // of each row of B, to repay a copy
-  MAX_PANEL_BYTES = 2 << 20, // a copy pays only if it stays in the cache
+  MIN_PACKED_USES = 16,       // of each row of B, to repay a copy
+  MAX_PANEL_BYTES = 2 << 20,  // a copy pays only if it stays in the cache
+  MAX_SLAB_BYTES = 256 << 10, // what is packed at once, unless a panel is larger
   MAX_NARROW_COLUMNS = 32,
 };
 
@@ -36,11 +37,16 @@ static const struct {
 typedef struct Job {
   Problem problem;
   Kernel kernel;
-  int64_t panel_width, panels;
+  int64_t panel_width;
+  int64_t slab_width; // how many columns of B and C one call of the kernel takes
   size_t plan_bytes, partial_bytes, packed_bytes, bytes; // no packed bytes if B is read where it lies
   Plan *plan;
   void *partials, *packed;
 } Job;
+
+static int64_t lesser(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
 
 // ---- Preparing
 
@@ -70,7 +76,7 @@ static int64_t panel_bytes(const Job *job) {
 
 static bool job_packs(const Job *job) {
   const Problem *problem = &job->problem;
-  if (!problem->m || !problem->args->a.nnz) return false;
+  if (!problem->m || !problem->k || !problem->args->a.nnz) return false;
   return !problem->b.by_rows ||
          (problem->args->a.nnz >= MIN_PACKED_USES * problem->k && panel_bytes(job) <= MAX_PANEL_BYTES);
 }
@@ -82,12 +88,16 @@ static tile_status job_measure(const tile_spmm_args *args, Job *job) {
   PlanCounts capacity = plan_capacity(&args->a);
   if (capacity.pieces > INT32_MAX) return argument_error("a has too many rows for a plan's 32-bit indices");
 
-  int64_t n = job->problem.n;
-  job->panel_width = kernels[job->kernel].panel_width;
-  job->panels = n / job->panel_width + (n % job->panel_width != 0);
+  int64_t n = job->problem.n, width = job->panel_width = kernels[job->kernel].panel_width;
   job->plan_bytes = plan_bytes(capacity);
-  if (__builtin_mul_overflow(capacity.partials * kernels[job->kernel].sum_bytes, n, &job->partial_bytes) ||
-      __builtin_mul_overflow(job_packs(job) ? job->panels : 0, panel_bytes(job), &job->packed_bytes) ||
+  job->slab_width = n;
+  if (job_packs(job)) {
+    int64_t panels = lesser(n / width + (n % width != 0), (MAX_SLAB_BYTES - 1) / panel_bytes(job) + 1);
+    job->packed_bytes = panels * panel_bytes(job);
+    job->slab_width = panels * width;
+  }
+  if (__builtin_mul_overflow(capacity.partials * kernels[job->kernel].sum_bytes, job->slab_width,
+                             &job->partial_bytes) ||
       __builtin_add_overflow(job->partial_bytes, job->packed_bytes, &job->bytes) ||
       __builtin_add_overflow(job->bytes, job->plan_bytes + 3 * CACHE_LINE, &job->bytes))
     return argument_error("the matrices are so large that the buffer's size overflows");
@@ -121,10 +131,14 @@ static bool b_needs_packing(const Job *job) {
   return job->packed_bytes && !is_one_panel;
 }
 
-static tile_status b_pack(const Job *job) {
+static size_t column_offset(Layout layout, tile_dtype dtype, int64_t column) {
+  return column * (layout.by_rows ? 1 : layout.ld) * dtype_describe(dtype)->bytes;
+}
+
+static tile_status slab_pack(const Job *job, int64_t first, int64_t n) {
   const Problem *p = &job->problem;
-  const void *b = p->args->b.values;
-#define PACK_ARGUMENTS p->n, p->k, p->b.ld, p->b.by_rows, b, b, job->panel_width, job->packed
+  const void *b = (const char *)p->args->b.values + column_offset(p->b, p->args->b.dtype, first);
+#define PACK_ARGUMENTS n, p->k, p->b.ld, p->b.by_rows, b, b, job->panel_width, job->packed
   switch (dtype_describe(p->args->b.dtype)->bytes) {
   case 1: return sparse_pack_8(PACK_ARGUMENTS);
   case 2: return sparse_pack_16(PACK_ARGUMENTS);
@@ -149,15 +163,15 @@ static Scalars scalars_read(const tile_spmm_args *args) {
   return scalars;
 }
 
-static tile_status job_multiply(const Job *job, Panels b) {
+static tile_status slab_multiply(const Job *job, int64_t first, int64_t n, Panels b) {
   const Problem *p = &job->problem;
   const tile_csr_matrix *a = &p->args->a;
   PlanCounts counts = job->plan->counts;
   PlanTables tables = plan_tables(job->plan);
   Scalars scalars = scalars_read(p->args);
-  void *c = p->args->c.values;
+  void *c = (char *)p->args->c.values + column_offset(p->c, p->args->c.dtype, first);
 #define PRODUCT_ARGUMENTS                                                                                    \
-  p->m, p->n, p->k, a->nnz, a->columns, a->values, counts.bins, tables.bins, counts.pieces,                  \
+  p->m, n, p->k, a->nnz, a->columns, a->values, counts.bins, tables.bins, counts.pieces,                     \
       (void *)tables.pieces, counts.splits, (void *)tables.splits, counts.partials, job->partials, b.width,  \
       b.skew, b.ld, b.values, (void *)&scalars, p->c.ld, p->c.by_rows, c, c
   switch (job->kernel) {
@@ -176,12 +190,16 @@ static tile_status job_run(const Job *job) {
   const Problem *p = &job->problem;
   if (!p->m || !p->n) return TILE_OK;
   if (!b_needs_packing(job)) // with no non-zeros, B may lie either way and is given as empty
-    return job_multiply(job, (Panels){p->b.by_rows ? p->n : 0, 0, p->b.ld, p->args->b.values});
-  tile_status status = b_pack(job);
-  int64_t width = job->panel_width;
-  return status == TILE_OK
-             ? job_multiply(job, (Panels){job->panels * width, (p->k - 1) * width, width, job->packed})
-             : status;
+    return slab_multiply(job, 0, p->n, (Panels){p->b.by_rows ? p->n : 0, 0, p->b.ld, p->args->b.values});
+
+  Panels packed = {job->slab_width, (p->k - 1) * job->panel_width, job->panel_width, job->packed};
+  tile_status status = TILE_OK;
+  for (int64_t first = 0; status == TILE_OK && first < p->n; first += job->slab_width) {
+    int64_t n = lesser(job->slab_width, p->n - first);
+    status = slab_pack(job, first, n);
+    if (status == TILE_OK) status = slab_multiply(job, first, n, packed);
+  }
+  return status;
 }
 
 // ---- The interface

@@ -3,24 +3,6 @@
 source tests/support/cli.sh
 source tests/support/kernels.sh
 
-# FILE DESCR SHAPE VALUE...: each value is the element's bits, as a number.
-write_npy() {
-  local file=$1 descr=$2 shape=$3 value byte
-  shift 3
-  {
-    printf '\x93NUMPY\1\0v\0%-117s\n' "{'descr': '$descr', 'fortran_order': False, 'shape': ($shape), }"
-    for value; do
-      for ((byte = 0; byte < ${descr:2}; byte++)); do printf '%b' "\\x$(printf %x $((value >> 8 * byte & 255)))"; done
-    done
-  } >"$file"
-}
-
-# FILE DESCR SHAPE VALUE...
-expect_npy() {
-  write_npy expected.npy "${@:2}"
-  cmp "$1" expected.npy || fail "$(od -An -j128 -td"${2:2}" "$1")"
-}
-
 test_compiled_and_interpreted() {
   write_kernel k
   write_npy x.npy '<i4' 5, 1 2 3 4 -5

@@ -34,3 +34,21 @@ EOF
 
 # The names of the files here, hidden ones too, apart from the captured output.
 list_files() { find . -mindepth 1 ! -name stdout ! -name stderr -printf '%P\n' | LC_ALL=C sort | xargs; }
+
+# FILE DESCR SHAPE VALUE...: each value is the element's bits, as a number.
+write_npy() {
+  local file=$1 descr=$2 shape=$3 value byte
+  shift 3
+  {
+    printf '\x93NUMPY\1\0v\0%-117s\n' "{'descr': '$descr', 'fortran_order': False, 'shape': ($shape), }"
+    for value; do
+      for ((byte = 0; byte < ${descr:2}; byte++)); do printf '%b' "\\x$(printf %x $((value >> 8 * byte & 255)))"; done
+    done
+  } >"$file"
+}
+
+# FILE DESCR SHAPE VALUE...
+expect_npy() {
+  write_npy expected.npy "${@:2}"
+  cmp "$1" expected.npy || fail "$(od -An -j128 -td"${2:2}" "$1")"
+}

@@ -177,9 +177,9 @@ static const int thread_counts[] = {1, 2, 7};
 static void random_product_check(int round) {
   static const tile_dtype dtypes[] = {TILE_F32, TILE_F16, TILE_I8};
   static const int widths[] = {0, 1, 2, 15, 16, 17, 32, 33, 64, 65, 128, 150};
-  static const int sizes[] = {0, 1, 3, 40, 70, 300};
+  static const int sizes[] = {0, 1, 3, 40, 70, 300, 1100, 9000};
   tile_spmm_args args = {.algorithm = random_below(2)};
-  args.a = csr_random(dtypes[round % 3], sizes[random_below(6)], sizes[random_below(6)],
+  args.a = csr_random(dtypes[round % 3], sizes[random_below(6)], sizes[random_below(round % 8 ? 6 : 8)],
                       random_below(3) ? 90 : 3500);
   for (int i = 0; i < array_count; i++) ck_assert(guarded_make_read_only(&arrays[i]));
   operands_choose(&args, widths[random_below(12)]);
