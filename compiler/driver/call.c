@@ -54,10 +54,12 @@ Call *call_new(Context *context, const Function *kernel) {
                  .arguments = ARENA_ARRAY(arena, Argument, count),
                  .shapes = ARENA_ARRAY(arena, BufferShape, count),
                  .values = ARENA_ARRAY(arena, Known, kernel->op_count)};
+  bool has_begun = false;
   FOR_EACH_OP (op, kernel->body) {
-    if (op->blocks[0] || op->code == OP_STORE) break;
+    has_begun |= op->blocks[0] || op->code == OP_STORE;
     if (op->code == OP_BUFFER) call->buffers[op->operands[0]->as.index] = op;
-    if (op->code == OP_REQUIRE || is_scalar_arithmetic(op)) ARRAY_PUSH(arena, &call->prelude, op);
+    if (!has_begun && (op->code == OP_REQUIRE || is_scalar_arithmetic(op)))
+      ARRAY_PUSH(arena, &call->prelude, op);
   }
   prelude_evaluate(call);
   return call;

@@ -114,12 +114,14 @@ static bool holds_raw_bytes(const Run *run, int parameter) {
          extent > 1 && array->extents[array->rank - 1] == int_ceil_div(extent, per_byte);
 }
 
-static bool shape_matches(const Run *run, int parameter) {
+// An extent that takes a loop or a `var` is known only once the shapes have been found.
+static bool shape_matches(const Run *run, int parameter, bool has_shapes) {
   const NpyArray *array = &run->arrays[parameter];
   if (!array->element) return true;
   int64_t extents[MAX_RANK];
   for (int axis = 0; axis < array->rank; axis++)
-    call_evaluate(run->call, call_extent(run->call, parameter, axis), &extents[axis]);
+    if (!call_evaluate(run->call, call_extent(run->call, parameter, axis), &extents[axis]))
+      extents[axis] = (has_shapes ? run->call->shapes[parameter].extents : array->extents)[axis];
   int compared = array->rank - holds_raw_bytes(run, parameter);
   if (memcmp(extents, array->extents, compared * sizeof extents[0]) == 0) return true;
   Arena *arena = &run->context->arena;
@@ -142,12 +144,14 @@ static bool arguments_read(Run *run, const NameList *operands) {
   if (!ok) return false;
   for (int i = 0; i < run->call->count; i++) ok &= parameter_read(run, i);
   if (!ok || !infer_sizes(run->call, run->arrays) || !integers_are_known(run, false)) return false;
-  for (int i = 0; i < run->call->count; i++) ok &= shape_matches(run, i);
+  for (int i = 0; i < run->call->count; i++) ok &= shape_matches(run, i, false);
   if (!ok) return false;
   infer_strides(run->call, 0);
   if (!integers_are_known(run, true)) return false;
   const char *fault = call_find_shapes(run->call);
-  return !fault || call_fault(run, fault);
+  if (fault) return call_fault(run, fault);
+  for (int i = 0; i < run->call->count; i++) ok &= shape_matches(run, i, true);
+  return ok;
 }
 
 static bool buffer_fill(Run *run, int parameter) {

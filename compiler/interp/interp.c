@@ -231,8 +231,12 @@ Outcome interp_shapes(Context *context, const Function *kernel, const Argument *
                       BufferShape *shapes) {
   Machine machine = {.context = context, .wants_shapes_only = true};
   machine_start(&machine, kernel, arguments);
-  for (const Op *op = kernel->body->first; op && op_may_be_in_opening(op) && machine_is_running(&machine);
-       op = op->next) {
+  const Op *last_buffer = kernel->body->last;
+  while (last_buffer && last_buffer->code != OP_BUFFER) last_buffer = last_buffer->previous;
+  // Up to there anything may come, since an extent can call a `fn`.
+  for (const Op *op = kernel->body->first;
+       op && (last_buffer || op_may_be_in_opening(op)) && machine_is_running(&machine); op = op->next) {
+    if (op == last_buffer) last_buffer = NULL;
     op_run(&machine, op);
     if (op->code == OP_BUFFER) shapes[op->operands[0]->as.index] = buffer_shape(&machine, op);
   }
