@@ -107,15 +107,16 @@ static StmtKind parse_statement_keyword(Parser *parser) {
   return kinds[token.kind];
 }
 
-// The blocks of a broken `if` or loop are still read, for their own syntax errors.
-static void skip_statement(Parser *parser) {
+// The blocks of a broken `if` or loop are still read, for their own syntax errors. It ends with them, and not
+// at a ';' in a heading written as in C.
+static void skip_statement(Parser *parser, bool has_block) {
   while (!ends_block(parser->token.kind) && !starts_statement(parser->token.kind)) {
     if (parser->token.kind == TOKEN_OPEN_BRACE) {
       parser->is_lost = false;
       parse_block(parser);
       if (parser->token.kind != TOKEN_ELSE && parser->token.kind != TOKEN_SEMICOLON) break;
     }
-    bool ends = parser->token.kind == TOKEN_SEMICOLON;
+    bool ends = !has_block && parser->token.kind == TOKEN_SEMICOLON;
     parser_advance(parser);
     if (ends) break;
   }
@@ -126,12 +127,13 @@ static void skip_statement(Parser *parser) {
 static void recover(Parser *parser, Stmt *stmt) {
   Name name = {0};
   TokenKind next = parser->next.kind;
+  bool has_block = stmt->kind >= STMT_IF;
   if (stmt->kind == STMT_LET || stmt->kind == STMT_VAR || stmt->kind == STMT_SCRATCH)
     name = stmt->declare.name;
   else if (parser->token.kind == TOKEN_NAME && (next == TOKEN_ASSIGN || next == TOKEN_COLON))
     name = (Name){parser->token.text, parser->token.span};
   *stmt = (Stmt){.kind = STMT_ERROR, .span = stmt->span, .declare.name = name};
-  skip_statement(parser);
+  skip_statement(parser, has_block);
 }
 
 static Stmt *parse_statement(Parser *parser) {
