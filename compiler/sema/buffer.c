@@ -45,7 +45,10 @@ static bool check_measures(Checker *checker, ExprList extents, ExprList strides,
                                        strides.count
                                            ? "has an extent or a stride that is negative or overflows"
                                            : "has an extent that is negative or overflows"),
-                       checker->bindings.count, build_bool(&checker->builder, false), layout->mentions};
+                       checker->bindings.count,
+                       build_bool(&checker->builder, false),
+                       layout->mentions,
+                       {0}};
   checker->unit.extent_check = &check;
   bool is_sound = true;
   for (int i = 0; i < extents.count + strides.count; i++) {

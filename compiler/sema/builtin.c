@@ -1,7 +1,7 @@
 // The table of built-in functions, and those that work element by element.
 #include "sema/coded.h"
 
-enum { MAX_CHOICE_SIZE = 64 };
+enum { MAX_CHOICE_SIZE = 2 * MAX_NESTING };
 
 static void check_operands(Checker *checker, const Call *call, Value *operands) {
   for (int i = 0; i < call->builtin->required; i++) operands[i] = check_operand(checker, call->arguments[i]);

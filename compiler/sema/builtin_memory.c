@@ -68,7 +68,7 @@ static Op *check_pad(Checker *checker, const Expr *expr, const Element *element)
   if (value_shape(pad).rank > 0)
     pad =
         checker_error(checker, expr->span, "'pad' must be a scalar, not %s", value_description(checker, pad));
-  pad = value_coerce(checker, pad, element);
+  pad = (value_is_untyped(pad) ? value_coerce : value_convert)(checker, pad, element);
   return value_is_poison(pad) ? NULL : pad.op;
 }
 
@@ -98,8 +98,6 @@ Value builtin_write(Checker *checker, const Call *call) {
     else if (value_shape(place).element == &element_bool)
       place = checker_error(checker, place.span, "'atomic_add' takes numbers, not %s",
                             value_description(checker, place));
-    else if (!region_check_readable(checker, place))
-      place = checker_poison(checker);
   }
   region_write(checker, code, place, check_operand(checker, call->arguments[1]));
   return value_nothing(call->span);

@@ -198,11 +198,13 @@ Value builtin_extent(Checker *checker, const Call *call) {
   return value_typed(build_extent(&checker->builder, value.region.op, axis), call->span);
 }
 
-// A constant with no type is taken at the width that is asked for: bitcast(f32, 0x7F800000).
+// A constant with no type is taken at the width that is asked for, if it fits: bitcast(f32, 0x7F800000).
 static Value settle_for_bitcast(Checker *checker, Value value, const Element *to) {
-  if (value.kind == VALUE_INTEGER)
-    return value_coerce(checker, value,
-                        element_integer(value.integer < 0 ? ELEMENT_SIGNED : ELEMENT_UNSIGNED, to->bits));
+  if (value.kind == VALUE_INTEGER) {
+    const Element *same_width =
+        element_integer(value.integer < 0 ? ELEMENT_SIGNED : ELEMENT_UNSIGNED, to->bits);
+    if (same_width && constant_fits(value, same_width)) return value_coerce(checker, value, same_width);
+  }
   if (value.kind == VALUE_REAL && to->bits == element_f64.bits)
     return value_coerce(checker, value, &element_f64);
   return value_settle(checker, value);

@@ -91,7 +91,7 @@ Value call_expand(Checker *checker, Definition *fn, const Expr *site, int first_
   return result;
 }
 
-// An `inout` argument is the caller's own storage, so two of them would be one tile with two names.
+// An `inout` argument is the caller's own storage, so two of them can be one tile with two names.
 static Value check_inout_argument(Checker *checker, const Expr *expr, int first_binding) {
   Value place = check_writable(checker, expr);
   if (value_is_poison(place)) return place;
@@ -101,9 +101,8 @@ static Value check_inout_argument(Checker *checker, const Expr *expr, int first_
   for (int i = first_binding; i < checker->bindings.count; i++) {
     const Value *other = &checker->bindings.items[i].value;
     if (other->kind == VALUE_REGION && other->region.op == place.region.op && place.region.depth == 0)
-      return checker_error(checker, expr->span,
-                           "'%s' is given to two 'inout' arguments, but tiles never alias",
-                           place.region.storage->name->text);
+      checker_warning(checker, expr->span,
+                      "this 'var' is given to two 'inout' arguments, so a write to either changes both");
   }
   return place;
 }
@@ -124,6 +123,10 @@ static Value call_fn(Checker *checker, const Expr *expr, Definition *fn) {
   if (fn->is_active)
     return checker_error(checker, expr->span, "'%s' is called from within itself, and a fn cannot recurse",
                          decl->name.text);
+  if (expansion_count(&checker->module, fn) > MAX_OPERATIONS) {
+    checker_refuse_size(checker, expr->span);
+    return checker_poison(checker);
+  }
   const Expr **matched = ARENA_ARRAY(checker->arena, const Expr *, count);
   if (!match_arguments(checker, expr, (Signature){fn->parameter_names, count, count, count}, matched))
     return checker_poison(checker);

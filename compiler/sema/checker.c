@@ -2,7 +2,6 @@
 #include "sema/checker.h"
 
 enum {
-  MAX_OPERATIONS = 1 << 20,
   // Steps of the checker. They bound its time where expansion builds nothing, as on constants.
   MAX_WORK = 8 * MAX_OPERATIONS,
   WORK_OF_ERROR = 64, // even one that is not repeated has had its message prepared
@@ -84,15 +83,19 @@ void checker_warning(Checker *checker, Span span, const char *message) {
   note_frames(checker);
 }
 
+void checker_refuse_size(Checker *checker, Span span) {
+  if (!checker->unit.has_failed)
+    checker_error(checker, span, "'%s' expands to more than the limit of 2^20 operations%s",
+                  checker->builder.function->name,
+                  checker->unit.work > MAX_WORK ? ", or of 2^23 steps to reach them" : "");
+  checker->has_given_up = true;
+}
+
 bool checker_spend(Checker *checker, Span span, int work) {
   // The builder walks the enclosing blocks for each operation.
   checker->unit.work += work + checker->builder.block->depth / BLOCKS_PER_STEP;
-  if (checker->unit.work > MAX_WORK || checker->builder.function->op_count > MAX_OPERATIONS) {
-    if (!checker->unit.has_failed)
-      checker_error(checker, span, "'%s' expands to more than the limit of 2^20 operations",
-                    checker->builder.function->name);
-    checker->has_given_up = true;
-  }
+  if (checker->unit.work > MAX_WORK || checker->builder.function->op_count > MAX_OPERATIONS)
+    checker_refuse_size(checker, span);
   checker->unit.has_failed |= checker->has_given_up;
   return !checker->has_given_up;
 }

@@ -10,6 +10,8 @@
 #include "sema/value.h"
 #include "support/diagnostic.h"
 
+enum { MAX_OPERATIONS = 1 << 20 };
+
 typedef struct Frame Frame;
 typedef struct Checker Checker;
 
@@ -59,6 +61,7 @@ typedef struct ExtentCheck {
   int first_binding;   // those before it were made outside
   Op *is_bad;          // gathers what went wrong since the last check was built
   Parameter *mentions; // if not null, the parameters that are mentioned get `shapes_block` here
+  Map copies;          // of the body's operations, by id
 } ExtentCheck;
 
 // All that belongs to the function being built.
@@ -106,9 +109,13 @@ void checker_warning(Checker *checker, Span span, const char *message);
 bool checker_would_report(const Checker *checker, Span span);
 Value checker_poison(Checker *checker);                    // for an error that was reported elsewhere
 bool checker_spend(Checker *checker, Span span, int work); // false once a limit is passed
+void checker_refuse_size(Checker *checker, Span span);
 // False, after an error, if that would nest too deep. Bindings from `first_binding` on belong to it.
 bool checker_enter(Checker *checker, const Definition *definition, const Expr *site, int first_binding);
 void checker_leave(Checker *checker);
+
+// expansion.c: a kernel or a `fn` has at least so many operations once its `fn`s are expanded.
+int expansion_count(const Module *module, Definition *definition);
 
 // scope.c: names.
 void scope_bind(Checker *checker, const Name *name, Value value);
@@ -170,6 +177,7 @@ const Element *element_computed_in(const Element *element); // where the IR can 
 // constant.c: arithmetic on constants that have no type.
 Value constant_apply(Checker *checker, Operator op, Span span, int count, const Value *operands);
 uint64_t constant_bits(Value constant, const Element *element); // as T(x) gives them
+Value constant_as_whole(Value value); // where an integer is wanted, 2.0 is 2; any other value stays
 bool constant_fits(Value constant, const Element *element);
 const char *constant_text(Checker *checker, Value constant);
 
@@ -245,9 +253,10 @@ void check_if(Checker *checker, const Stmt *stmt);
 void check_loop(Checker *checker, const Stmt *stmt);
 void check_break(Checker *checker, const Stmt *stmt);
 
-// buffer.c and overflow.c: parameters, scratch, and the checks on their extents.
+// buffer.c, entry.c and overflow.c: parameters, scratch, and the checks on their extents.
 void check_parameters(Checker *checker, const Decl *kernel);
 void check_scratch(Checker *checker, const Stmt *stmt);
+bool value_move_to_entry(Checker *checker, Value *value); // false if it is not known there
 void build_require(Checker *checker, Op *condition, FailureKind kind, const char *message);
 void overflow_refuse(Checker *checker, Op *is_bad);
 void overflow_watch(Checker *checker, Opcode code, Op *const *operands, Op *result);

@@ -32,6 +32,12 @@ uint64_t constant_bits(Value constant, const Element *element) {
   return scalar_from_double(element, round_to_odd(constant.integer));
 }
 
+Value constant_as_whole(Value value) {
+  bool is_whole = value.kind == VALUE_REAL && value.real == floor(value.real) &&
+                  fabs(value.real) < ldexp(1, EXACT_BITS - 1);
+  return is_whole ? value_integer((Exact)value.real, value.span) : value;
+}
+
 bool constant_fits(Value constant, const Element *element) {
   if (element_is_float(element))
     return constant.kind == VALUE_REAL || !isinf(scalar_to_double(element, constant_bits(constant, element)));

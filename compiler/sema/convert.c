@@ -82,6 +82,7 @@ Value value_coerce(Checker *checker, Value value, const Element *element) {
   if (value_is_poison(value)) return value;
   if (value.kind == VALUE_CHOICE) return convert_choice(checker, value, element, value_coerce);
   if (value.datatype || element_datatype(element)) return coded_coerce(checker, value, element);
+  if (element_is_integer(element)) value = constant_as_whole(value);
   if (value_is_number(value))
     return constant_fits(value, element) ? value_convert(checker, value, element)
                                          : report_misfit(checker, value, element);

@@ -104,7 +104,7 @@ static bool is_scalar_integer(Value value) {
 
 bool check_constant_integer(Checker *checker, const Expr *expr, const char *what, int64_t least, int64_t most,
                             int64_t *result) {
-  Value value = value_decoded(checker, check_expression(checker, expr));
+  Value value = constant_as_whole(value_decoded(checker, check_expression(checker, expr)));
   if (value_is_poison(value)) return false;
   if (!is_scalar_integer(value) || !value_is_static(value)) {
     checker_error(checker, expr->span, "%s must be a constant integer, not %s%s", what,
@@ -132,6 +132,7 @@ bool check_constant_integer(Checker *checker, const Expr *expr, const char *what
 Value value_as_index(Checker *checker, Value value, const char *what) {
   value = value_decoded(checker, value);
   if (value_is_poison(value)) return value;
+  value = constant_as_whole(value);
   if (!is_scalar_integer(value))
     return checker_error(checker, value.span, "%s must be a scalar integer, not %s", what,
                          value_description(checker, value));

@@ -137,11 +137,15 @@ static bool check_accumulator(Checker *checker, const Call *call, Value c) {
   return false;
 }
 
-static void check_factor_element(Checker *checker, const Call *call, Span span, const Element *own,
-                                 const Element *sum) {
-  if (own == &element_bool || (element_is_float(own) && element_is_integer(sum)))
-    checker_error(checker, span, "'%s' cannot multiply %s elements into %s; convert them with T(x)",
-                  call->builtin->op.name, own->name, sum->name);
+// The product converts numbers by itself, but for floats to integers.
+static Value convert_factor(Checker *checker, Span span, Value factor, const Element *sum) {
+  factor = coded_factor(checker, factor, sum);
+  const Element *own = value_shape(factor).element;
+  bool truncates = element_is_float(own) && element_is_integer(sum);
+  if (truncates)
+    checker_warning(checker, span,
+                    "C holds integers, so these floats lose their fractions before the product");
+  return truncates || own == &element_bool ? value_convert(checker, factor, sum) : factor;
 }
 
 static bool subscripts_meet(Subscript a, Subscript b) {
@@ -196,10 +200,9 @@ static Value check_gemm(Checker *checker, const Call *call, const Value *codes) 
   Type sum = value_shape(c);
   bool fits = check_shapes(checker, call->span, value_shape(factors[ROLE_A]), codes,
                            value_shape(factors[ROLE_B]), sum);
-  if (!is_constant || !clears->as.bits) region_check_readable(checker, c);
+  if (is_constant && !clears->as.bits) region_check_readable(checker, c);
   for (int role = ROLE_A; role < ROLE_C; role++) {
-    factors[role] = coded_factor(checker, factors[role], sum.element);
-    check_factor_element(checker, call, given[role].span, value_shape(factors[role]).element, sum.element);
+    factors[role] = convert_factor(checker, given[role].span, factors[role], sum.element);
     if (given[role].kind == VALUE_REGION && regions_overlap(given[role].region.op, c.region.op))
       checker_error(checker, c.span, "operand C of '%s' overlaps operand %s; load that with load_tile first",
                     call->builtin->op.name, gemm_parameters[role]);

@@ -14,6 +14,9 @@ typedef struct Definition {
   // A const's value, and the block where it was built.
   Value value;
   const Block *block;
+  // Of a `fn` or a kernel: at least how many operations it expands to.
+  bool is_counted;
+  int operations;
 } Definition;
 
 typedef struct Namespace {

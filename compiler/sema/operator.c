@@ -119,6 +119,7 @@ bool operator_unify(Checker *checker, Operator op, Span span, Value *operands, i
     if (value_is_poison(operands[i])) return false;
   if (!operands_decode(checker, op, span, operands, count)) return false;
   for (int i = 0; i < count; i++) {
+    if ((op.flags & ON_NUMBERS) == ON_INTEGERS) operands[i] = constant_as_whole(operands[i]);
     if (!is_in_domain(op, operands[i])) return report_domain(checker, op, operands[i]);
     if (operands[i].kind == VALUE_TYPED) elements[typed++] = operands[i].op->type.element;
     numbers += value_is_number(operands[i]);
@@ -139,6 +140,10 @@ bool operator_unify(Checker *checker, Operator op, Span span, Value *operands, i
     operands[i] = value_coerce(checker, operands[i], element);
     if (value_is_poison(operands[i])) return false;
   }
+  if (op.code == OP_DIV && wants_float && element_is_integer(element))
+    checker_warning(checker, span,
+                    "this divides integers and rounds down, although the constant is written as a float; "
+                    "convert the other side with f32(x) to keep the fraction");
   return true;
 }
 

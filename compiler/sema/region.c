@@ -4,10 +4,11 @@
 
 // A view being put together, one subscript at a time.
 typedef struct View {
-  Region parent, result;
+  Value parent; // a region or a tile
+  Region result;
   Subscript subscripts[MAX_RANK];
   int rank;
-  bool has_gather;
+  bool has_gather, has_run_time_position;
 } View;
 
 Value region_of(Checker *checker, Op *op, const Element *element, const Name *name, StorageKind kind,
@@ -71,8 +72,10 @@ static void add_axis(View *view, bool is_fixed) {
 static bool check_range(Checker *checker, View *view, const Slice *slice, int axis) {
   Builder *builder = &checker->builder;
   Value low = value_constant(build_i64(builder, 0), slice->span);
-  Value high = value_typed(build_extent(builder, view->parent.op, axis), slice->span);
-  high.is_constant = !(view->parent.run_time_axes >> axis & 1);
+  int64_t extent = value_shape(view->parent).extents[axis];
+  Value high = extent == EXTENT_DYNAMIC
+                   ? value_typed(build_extent(builder, view->parent.region.op, axis), slice->span)
+                   : value_constant(build_i64(builder, extent), slice->span);
   if (slice->start) low = check_index(checker, slice->start, "the start of a range");
   if (slice->end) high = check_index(checker, slice->end, "the end of a range");
   if (value_is_poison(low) || value_is_poison(high)) return false;
@@ -156,11 +159,12 @@ static bool check_slice(Checker *checker, View *view, const Slice *slice, int ax
   if (value_shape(position).rank > 0) return check_gather(checker, view, position, axis);
   position = value_as_index(checker, position, "a position");
   if (value_is_poison(position)) return false;
+  view->has_run_time_position |= !position.is_constant;
   view->subscripts[axis] = (Subscript){.kind = SUBSCRIPT_POSITION, .start = position.op};
   return true;
 }
 
-// A region with one axis for each subscript, or poison.
+// A region or a tile with one axis for each subscript, or poison.
 static Value check_base(Checker *checker, const Expr *expr) {
   Value base = check_reference(checker, expr->subscript.base);
   if (base.kind == VALUE_CHOICE) base = value_settle(checker, base);
@@ -173,7 +177,7 @@ static Value check_base(Checker *checker, const Expr *expr) {
   if (rank != count)
     return checker_error(checker, expr->span, "%s needs %d subscript%s, one for each axis, but has %d",
                          value_description(checker, base), rank, rank == 1 ? "" : "s", count);
-  return base.kind == VALUE_REGION ? base : region_of_tile(checker, base);
+  return base;
 }
 
 // Subscripts of something in error may hold errors of their own.
@@ -187,11 +191,25 @@ static Value check_slices_alone(Checker *checker, const Expr *expr) {
   return checker_poison(checker);
 }
 
+// An element of a constant tile, at constant positions, is itself a constant.
+static Value literal_element(Checker *checker, const Op *literal, const Subscript *subscripts, Span span) {
+  Type type = type_scalar(literal->type.element);
+  int64_t index = 0;
+  for (int axis = 0; axis < literal->type.rank; axis++) {
+    int64_t position = 0;
+    op_is_integer(subscripts[axis].start, &position);
+    if (position < 0 || position >= literal->type.extents[axis])
+      return value_constant(build_constant(&checker->builder, type, 0), span);
+    index = index * literal->type.extents[axis] + position;
+  }
+  return value_constant(build_constant(&checker->builder, type, literal->as.elements[index]), span);
+}
+
 Value check_subscript(Checker *checker, const Expr *expr) {
   Value base = check_base(checker, expr);
   if (value_is_poison(base)) return check_slices_alone(checker, expr);
-  View view = {.parent = base.region,
-               .result = {.storage = base.region.storage, .depth = base.region.depth + 1}};
+  bool is_tile = base.kind != VALUE_REGION;
+  View view = {.parent = base, .result.depth = is_tile ? 1 : base.region.depth + 1};
   bool is_sound = true;
   for (int axis = 0; axis < expr->subscript.slices.count; axis++)
     is_sound &= check_slice(checker, &view, &expr->subscript.slices.items[axis], axis);
@@ -201,6 +219,11 @@ Value check_subscript(Checker *checker, const Expr *expr) {
   if (view.result.depth > MAX_NESTING)
     return checker_error(checker, expr->span, "nesting of regions is deeper than the limit of %d",
                          MAX_NESTING);
+  bool is_literal = is_tile && !base.datatype && base.op->code == OP_CONSTANT_TILE;
+  if (is_literal && view.rank == 0 && !view.has_run_time_position)
+    return literal_element(checker, base.op, view.subscripts, expr->span);
+  if (is_tile) base = region_of_tile(checker, base);
+  view.result.storage = base.region.storage;
   checker->builder.span = expr->span;
   view.result.op = build_view(&checker->builder, base.region.op, view.subscripts);
   return (Value){.kind = VALUE_REGION, .span = expr->span, .region = view.result};

@@ -155,30 +155,21 @@ static Value report_unknown_name(Checker *checker, const Expr *expr) {
   return checker_error(checker, expr->span, "unknown name '%s'%s", name, suggest(checker, name, false));
 }
 
-// Extents are worked out before the body runs, so they can use only what exists by then.
-static bool is_known_at_entry(const Checker *checker, Value value) {
-  if (value.kind == VALUE_REGION)
-    return value.region.op->code == OP_BUFFER || value.region.op->code == OP_SCRATCH;
-  if (value_is_poison(value) || value_is_static(value)) return true;
-  return value.kind == VALUE_TYPED && value.op->code == OP_ARGUMENT &&
-         value.op->parent == checker->builder.function->body && !element_is_float(value.op->type.element) &&
-         !value.datatype;
-}
-
 Value check_name(Checker *checker, const Expr *expr) {
   const Binding *binding = scope_find(checker, expr->text);
   if (binding) {
+    Value value = binding->value;
     const ExtentCheck *extent = checker->unit.extent_check;
     if (extent && binding - checker->bindings.items < extent->first_binding &&
-        !is_known_at_entry(checker, binding->value))
+        !value_move_to_entry(checker, &value))
       return checker_error_about(checker, expr->span, binding->name,
                                  "extents and strides can use only constants and the kernel's integer "
-                                 "parameters, and '%s' is neither",
+                                 "parameters, and '%s' is not made of those",
                                  expr->text);
-    const Op *op = binding->value.kind == VALUE_TYPED ? binding->value.op : NULL;
+    const Op *op = value.kind == VALUE_TYPED ? value.op : NULL;
     if (extent && extent->mentions && op && op->code == OP_ARGUMENT && !op->parent->owner)
       extent->mentions[op->as.index].shapes_block = true;
-    return binding->value;
+    return value;
   }
   Definition *definition =
       namespace_find(&checker->module.consts, expr->text, checker->frame->definition->file);

@@ -75,7 +75,7 @@ static Map parse_defines(Checker *checker, const SemaOptions *options) {
 
 // The kernel at the end of a chain of instances, whose settings are gathered on the way; null if there is
 // none.
-static const Definition *resolve_kernel(Checker *checker, const Definition *definition, Map *overrides) {
+static Definition *resolve_kernel(Checker *checker, Definition *definition, Map *overrides) {
   for (int depth = 0; !definition->decl->is_broken; depth++) {
     const Decl *decl = definition->decl;
     if (decl->kind == DECL_KERNEL) return definition;
@@ -143,13 +143,15 @@ static void check_instance_names(Checker *checker, const Decl *instance, const D
   }
 }
 
-static const Function *check_kernel(Checker *checker, const Definition *definition, const Map *defines) {
+static const Function *check_kernel(Checker *checker, Definition *definition, const Map *defines) {
   const Decl *decl = definition->decl;
   checker_start_function(checker, decl->name.text, FUNCTION_KERNEL, decl->name.span);
   Map overrides = {0};
-  const Definition *kernel = resolve_kernel(checker, definition, &overrides);
+  Definition *kernel = resolve_kernel(checker, definition, &overrides);
   if (!kernel) return NULL;
   checker_enter(checker, definition, NULL, 0);
+  if (expansion_count(&checker->module, kernel) > MAX_OPERATIONS)
+    checker_refuse_size(checker, decl->name.span);
   check_settings(checker, kernel, &overrides, defines);
   if (kernel != definition) check_instance_names(checker, decl, kernel->decl);
   check_parameters(checker, kernel->decl);
