@@ -1,10 +1,20 @@
 // Any bytes as a user's table: it is refused with an error in that file, or what it adds is whole.
 #include "ir/datatype.h"
+#include "tables/shipped.h"
 #include "tables/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+// Loading the real shipped tables would take most of each run, so the linker is given this in their place.
+static const char shipped[] =
+    "features: [{name: sse2, arch: x86_64, probes: []}, {name: avx2, arch: x86_64, implies: [sse2], probes: "
+    "[]}]\n"
+    "targets: [{name: haswell, triple: x86_64-linux, cpu: haswell, features: [avx2], vector_bytes: 32,\n"
+    "           vector_registers: 16, l1_bytes: 4096, l2_bytes: 4096}]\n";
+const ShippedFile shipped_files[] = {{"shipped.yaml", shipped, sizeof shipped - 1}};
+const int shipped_file_count = COUNT_OF(shipped_files);
 
 static void insist(bool holds, const Context *context) {
   if (holds) return;

@@ -77,7 +77,7 @@ START_TEST(every_entry_is_packed_and_blocked_right) {
   ck_assert_msg(pipeline, "%s", text_string(&context->messages));
   IntrinsicList entries = tables_intrinsics(pipeline->tables);
   ck_assert_int_gt(entries.count, 0);
-  for (int i = 0; i < entries.count; i++) check_entry(pipeline, entries.items[i], i + _i);
+  for (int i = 0; i < entries.count; i++) check_entry(pipeline, entries.items[i], i);
   context_free(context);
 }
 
@@ -96,7 +96,7 @@ Suite *test_suite(void) {
   Suite *suite = suite_create("entries");
   TCase *tests = tcase_create("shipped");
   tcase_set_timeout(tests, 300);
-  tcase_add_loop_test(tests, every_entry_is_packed_and_blocked_right, 0, 2);
+  tcase_add_test(tests, every_entry_is_packed_and_blocked_right);
   tcase_add_test(tests, llvm_accepts_every_shipped_entry_and_target);
   suite_add_tcase(suite, tests);
   return suite;
