@@ -198,7 +198,7 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/support.a $(BUILD)/
 .PHONY: format check-format lint tidy tidy-demo
 sources = $(sort $(shell find compiler runtime tests dsl-examples -name '$1'))
 run_tidy = printf '%s\n' $1 | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- -fno-caret-diagnostics $2
-TIDY ?= $(filter-out $(SPMM_SOURCES) tests/bench/% dsl-examples/%,$(call sources,*.c))
+TIDY ?= $(filter-out $(SPMM_SOURCES) tests/bench/% tests/datatypes/%_main.c dsl-examples/%,$(call sources,*.c))
 
 format:
 	@$(CLANG_FORMAT) -i $(call sources,*.[ch])

@@ -153,7 +153,7 @@ static Places places_find(Machine *machine, const Op *op, int operand, bool writ
   Places places = {region->element, type_count(op->operands[operand]->type), NULL};
   if (!storage_reserve(machine, &machine->work, "work", places.count, sizeof *places.cells))
     return (Places){0};
-  places.cells = (Cell *)(void *)machine->work->bytes;
+  places.cells = (Cell *)machine->work->bytes;
   Position position[MAX_RANK] = {0};
   for (int64_t i = 0; i < places.count; i++) {
     places.cells[i] = region_locate(machine, op, region, position, writes);

@@ -72,6 +72,14 @@ END
   expect_text stderr "k.tile:1:56: error: the table of 'distance' lacks what this file needs: sub, sqrt, div, cast to f32, cast from i8, ge, max"
 }
 
+test_a_function_needs_one_signature_and_a_free_name() {
+  echo 'kernel k(a: t, out Y: t[1]) { Y[0] = -(a + a) * a; }' >k.tile
+  echo 'datatypes: [{name: t, bits: 8, extern: [{op: add, function: f}, {op: neg, function: f}, {op: mul, function: k}]}]' >t.yaml
+  expect_status 1 tilec k.tile --table t.yaml
+  expect_text stderr "t.yaml:1:85: error: the C function 'f' is already used with other types"
+  expect_text stderr "'k' is also the name of a kernel"
+}
+
 test_files_hold_codes_or_raw_bytes() {
   cat >k.tile <<END
 kernel k(N: size, X: i4[2, N], s: i4, out Y: i8[2, N], out Z: i4[2, N]) {

@@ -36,11 +36,9 @@ static void expect(Trial *trial, double input, int code) {
 
 static void expect_boundary(Trial *trial, double boundary, int inner, int on_it, int outer) {
   float rounded = (float)boundary;
+  double excess = fabsf(rounded) - fabs(boundary);
   expect(trial, nextafterf(rounded, 0), inner);
-  expect(trial, rounded,
-         fabs(rounded) < fabs(boundary)   ? inner
-         : fabs(rounded) > fabs(boundary) ? outer
-                                          : on_it);
+  expect(trial, rounded, excess < 0 ? inner : excess > 0 ? outer : on_it);
   expect(trial, nextafterf(rounded, copysignf(INFINITY, rounded)), outer);
 }
 
@@ -127,6 +125,7 @@ static void check_decoding(Trial *trial) {
 
 static void check_encoding(Trial *trial) {
   int count = trial->inputs.count;
+  ck_assert_ptr_nonnull(trial->inputs.items);
   Call call = {0};
   call_add_scalar(&call, count);
   memcpy(call_add_buffer(&call, count * sizeof(float)), trial->inputs.items, count * sizeof(float));
