@@ -68,6 +68,9 @@ static bool line_read(Reader *reader) {
     reader->line_number++;
     char *text = reader->line;
     if (strlen(text) != (size_t)length) fail(reader, "this is not ASCII or UTF-8 text");
+    const char *carriage_return = strchr(text, '\r');
+    if (carriage_return && carriage_return[strspn(carriage_return, spaces)])
+      fail(reader, "lines must end with LF or CRLF, not with CR alone");
     if (reader->line_number == 1 && strncmp(text, byte_order_mark, 3) == 0) text += 3;
     for (char *word = strtok(text, spaces); word && reader->word_count < MAX_WORDS;
          word = strtok(NULL, spaces))
@@ -124,7 +127,8 @@ static void entry_add(const Reader *reader, Entries *entries, Entry entry) {
 }
 
 static Entries entries_read(Reader *reader) {
-  if (!line_read(reader) || reader->word_count != 5 || strcasecmp(reader->words[0], "%%MatrixMarket") != 0)
+  if (!line_read(reader)) fail(NULL, "%s is empty", reader->path);
+  if (reader->word_count != 5 || strcasecmp(reader->words[0], "%%MatrixMarket") != 0)
     fail(reader, "expected a first line such as '%%%%MatrixMarket matrix coordinate real general'");
   word_choose(reader, 1, (const char *[]){"matrix", NULL}, "matrix");
   word_choose(reader, 2, (const char *[]){"coordinate", NULL}, "coordinate");

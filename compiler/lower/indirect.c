@@ -1,6 +1,6 @@
 #include "lower/indirect.h"
 enum {
-  MAX_DEPTH = 8,         // of the arithmetic between a list's element and an address
+  MAX_DEPTH = 12,        // of the arithmetic between a list's element and an address
   ITERATIONS_AHEAD = 24, // covers the latency of memory and of a page walk
 };
 
@@ -57,7 +57,7 @@ Op *indirect_read_copy(Rewriter *rewriter, const Op *loop, const Op *read) {
 static bool can_look_ahead(const Op *loop, const Op *value, int depth) {
   if (value == loop_variable(loop) || loop_leaves_alone(loop, value)) return true;
   bool is_guarded = value->code == OP_READ && value->operand_count > 2 && value->parent == loop->blocks[0];
-  if (depth == 2 * MAX_DEPTH || value->type.rank || !(is_guarded || op_has(value, TRAIT_PURE))) return false;
+  if (depth == MAX_DEPTH || value->type.rank || !(is_guarded || op_has(value, TRAIT_PURE))) return false;
   for (int i = 0; i < value->operand_count; i++)
     if (!can_look_ahead(loop, value->operands[i], depth + 1)) return false;
   return true;

@@ -1,5 +1,5 @@
 // Takes bounds checks out of a loop that walks a list, such as a sparse row. Its statements are so small
-// that checks would be most of its work, so it gets two versions.
+// that checks would be most of its work, so it gets versions.
 //
 // One test before the loop covers the checks that do not change and those on the loop's own variable. If
 // it holds, only checks on what the loop reads are left. If not, the loop is at an edge: it takes no
@@ -80,9 +80,13 @@ static Op *check_cover(Rewriter *rewriter, const Op *check, Op *test) {
   return build_binary(&rewriter->builder, OP_AND, test, holds);
 }
 
+static bool op_is_shortcut(const Op *op) {
+  return op->code == OP_IF && op->as.is_shortcut;
+}
+
 // The mask of a scalar read or the condition of a shortcut, or null.
 static const Op *op_check(const Op *op) {
-  if (op->code == OP_IF) return op->as.is_shortcut ? op->operands[0] : NULL;
+  if (op_is_shortcut(op)) return op->operands[0];
   return op->code == OP_READ && op->operand_count > 2 && !op->type.rank ? op->operands[2] : NULL;
 }
 
@@ -118,7 +122,7 @@ static void interior_loop_copy(Rewriter *rewriter, Op *loop) {
   Versioning *versioning = rewriter->state;
   Builder *builder = &rewriter->builder;
   FOR_EACH_OP (op, loop->blocks[0]) {
-    const Op *rows = op->code == OP_IF && op_check(op) ? check_row_count(versioning, op_check(op)) : NULL;
+    const Op *rows = op_is_shortcut(op) ? check_row_count(versioning, op_check(op)) : NULL;
     int64_t row_bytes = rows ? indirect_row_bytes(loop, op) : 0;
     if (!row_bytes) continue;
     Op *cached_rows =
@@ -163,10 +167,8 @@ static void loop_version(Rewriter *rewriter, Op *loop) {
 
 static Op *check_left(Rewriter *rewriter, const Op *check) {
   const Versioning *versioning = rewriter->state;
-  if (versioning->is_covered[check->id]) return build_bool(&rewriter->builder, true);
-  if (check->code != OP_AND) return rewrite_value(rewriter, check);
-  Op *first = check_left(rewriter, check->operands[0]);
-  return build_binary(&rewriter->builder, OP_AND, first, check_left(rewriter, check->operands[1]));
+  return versioning->is_covered[check->id] ? build_bool(&rewriter->builder, true)
+                                           : rewrite_value(rewriter, check);
 }
 
 // The masks there are known to be false. If they were not told, the check would be kept in a register.
@@ -181,41 +183,44 @@ static void failure_copy(Rewriter *rewriter, const Block *block, Op *failed) {
   for (int i = 0; i < uses.count; i++) *uses.items[i] = failed;
 }
 
-static Op *interior_copy(Rewriter *rewriter, Op *op) {
-  Builder *builder = &rewriter->builder;
-  Op *left = check_left(rewriter, op_check(op));
-  if (op->code == OP_READ)
-    return op_equals(left, 1) ? build_read(builder, op->type, rewrite_operand(rewriter, op, 0),
-                                           rewrite_operand(rewriter, op, 1))
-                              : rewrite_copy(rewriter, op);
-  if (op_equals(left, 1)) {
-    rewrite_block(rewriter, op->blocks[0]);
-    return NULL;
-  }
+static void shortcut_copy(Rewriter *rewriter, const Op *shortcut) {
   const Versioning *versioning = rewriter->state;
-  if (op == versioning->prefetched) indirect_prefetch(rewriter, versioning->loop, op);
-  Op *branch = branch_on_failure(builder, left);
-  builder_enter(builder, branch->blocks[0]);
-  failure_copy(rewriter, op->blocks[1], left);
+  Builder *builder = &rewriter->builder;
+  Op *left = check_left(rewriter, op_check(shortcut));
+  if (op_equals(left, 1)) {
+    rewrite_block(rewriter, shortcut->blocks[0]);
+    return;
+  }
+  if (shortcut == versioning->prefetched) indirect_prefetch(rewriter, versioning->loop, shortcut);
+  builder_enter(builder, branch_on_failure(builder, left)->blocks[0]);
+  failure_copy(rewriter, shortcut->blocks[1], left);
   build_else(builder);
-  rewrite_block(rewriter, op->blocks[0]);
+  rewrite_block(rewriter, shortcut->blocks[0]);
   builder_leave(builder);
+}
+
+static Op *interior_copy(Rewriter *rewriter, Op *op) {
+  const Versioning *versioning = rewriter->state;
+  Builder *builder = &rewriter->builder;
+  if (op->code == OP_AND && type_equal(op->type, type_scalar(&element_bool))) {
+    Op *first = check_left(rewriter, op->operands[0]);
+    return build_binary(builder, OP_AND, first, check_left(rewriter, op->operands[1]));
+  }
+  if (read_is_indirect(versioning->loop, op)) return indirect_read_copy(rewriter, versioning->loop, op);
+  if (op->code == OP_READ && op_check(op) && op_equals(check_left(rewriter, op_check(op)), 1))
+    return build_read(builder, op->type, rewrite_operand(rewriter, op, 0), rewrite_operand(rewriter, op, 1));
+  if (!op_is_shortcut(op)) return rewrite_copy(rewriter, op);
+  shortcut_copy(rewriter, op);
   return NULL;
 }
 
 static Op *version_op(Rewriter *rewriter, Op *op) {
   const Versioning *versioning = rewriter->state;
-  if (op->code == OP_FOR && walks_a_list(op))
-    loop_version(rewriter, op);
-  else if (versioning->version == VERSION_INTERIOR && op_check(op))
-    return interior_copy(rewriter, op);
-  else if (versioning->version == VERSION_INTERIOR && read_is_indirect(versioning->loop, op))
-    return indirect_read_copy(rewriter, versioning->loop, op);
-  else if (versioning->version == VERSION_INTERIOR && op->code == OP_AND &&
-           type_equal(op->type, type_scalar(&element_bool)))
-    return check_left(rewriter, op);
-  else if (versioning->version == VERSION_EDGE && op->code == OP_IF && op->as.is_shortcut)
+  if (versioning->version == VERSION_INTERIOR) return interior_copy(rewriter, op);
+  if (versioning->version == VERSION_EDGE && op_is_shortcut(op))
     rewrite_block(rewriter, op->blocks[1]);
+  else if (op->code == OP_FOR && walks_a_list(op))
+    loop_version(rewriter, op);
   else
     return rewrite_copy(rewriter, op);
   return NULL;

@@ -4,8 +4,8 @@
 
 enum {
   MAX_PIECE_LENGTH = 1024,
-  BIN_WORK = 4096,    // in non-zeros; enough to hide the cost of claiming a bin
-  PIECE_OVERHEAD = 4, // what starting and storing a piece costs, in non-zeros
+  BIN_WORK = 2048,    // in non-zeros; enough to hide the cost of claiming a bin
+  PIECE_OVERHEAD = 6, // what starting and storing a piece costs, in non-zeros
   SORTED_ROWS = 256,
   LENGTH_CLASSES = 32,       // longer rows gain little from a predictable end, and keep their order
   MAX_SORTED_COLUMNS = 8192, // beyond this B is seldom in the cache, and prefetching needs rows in order

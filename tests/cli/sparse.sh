@@ -80,7 +80,9 @@ test_matrix_market_files() {
   expect_sums '\xEF\xBB\xBF%%MATRIXMARKET Matrix COORDINATE Pattern General \r\n%\r\n\r\n 2 3\t2\r\n% x\r\n2 1\r\n\r\n2 3\r\n\r\n' '0 2'
   expect_sums "$banner real general\n0 0 0\n" ''
 
-  expect_refusal '' 'expected a first line'
+  expect_refusal '' 'a.mtx is empty'
+  expect_refusal '1 1 0\n' 'expected a first line'
+  expect_refusal "$banner real general\r0 0 0\r" 'CR alone'
   expect_refusal '%%MatrixMarket matrix array real general\n' "expected coordinate, not 'array'"
   expect_refusal "$banner complex general\n" "not 'complex'"
   expect_refusal "$banner real symmetric\n2 3 0\n" 'must be square'
