@@ -3,7 +3,8 @@
 //
 //   cc matrix_market.c -ltile_sparse -ltile -lpthread -lm
 //   ./a.out FILE.mtx [N]
-#define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier): for getline and strcasecmp
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+#define _POSIX_C_SOURCE 200809L // for getline and strcasecmp
 
 #include <tile_sparse.h>
 
@@ -21,7 +22,6 @@ typedef enum { GENERAL, SYMMETRIC, SKEW_SYMMETRIC } Symmetry;
 
 typedef struct Reader {
   const char *path;
-  FILE *file;
   char *line;
   size_t capacity;
   long line_number;
@@ -62,8 +62,8 @@ static void *allocate(size_t count, size_t bytes) {
 static bool line_read(Reader *reader) {
   static const char spaces[] = " \t\r\n", byte_order_mark[] = "\xEF\xBB\xBF";
   for (reader->word_count = 0; !reader->word_count;) {
-    ssize_t length = getline(&reader->line, &reader->capacity, reader->file);
-    if (ferror(reader->file)) fail(NULL, "cannot read %s: %s", reader->path, strerror(errno));
+    ssize_t length = getline(&reader->line, &reader->capacity, stdin);
+    if (ferror(stdin)) fail(NULL, "cannot read %s: %s", reader->path, strerror(errno));
     if (length < 0) return false;
     reader->line_number++;
     char *text = reader->line;
@@ -177,13 +177,12 @@ static tile_csr_matrix csr_from_entries(const Entries *entries) {
 }
 
 static tile_csr_matrix matrix_read(const char *path) {
-  Reader reader = {.path = path, .file = fopen(path, "rb")};
-  if (!reader.file) fail(NULL, "cannot open %s: %s", path, strerror(errno));
+  Reader reader = {.path = path};
+  if (!freopen(path, "rb", stdin)) fail(NULL, "cannot open %s: %s", path, strerror(errno));
   Entries entries = entries_read(&reader);
   tile_csr_matrix matrix = csr_from_entries(&entries);
   free(entries.items);
   free(reader.line);
-  fclose(reader.file);
   return matrix;
 }
 

@@ -48,7 +48,7 @@ static bool compress(Invocation *invocation) {
     invocation_usage_error(invocation, "expected three files: %s", invocation->command->operands);
     return false;
   }
-  NpyArray dense = {0};
+  NpyArray dense = {.element = &element_f32};
   tile_dtype dtype = TILE_F32;
   const char *fault = dense_read(invocation, &dense, &dtype);
   if (fault) {

@@ -12,6 +12,7 @@ typedef struct Shape {
   int64_t row_groups, row_metadata_bytes;
 } Shape;
 
+// Leaves `shape` alone if the matrix is empty.
 static tile_status shape_check(tile_dtype dtype, int64_t rows, int64_t cols, bool has_pointers,
                                Shape *shape) {
   const Dtype *described = dtype_describe(dtype);
@@ -24,7 +25,8 @@ static tile_status shape_check(tile_dtype dtype, int64_t rows, int64_t cols, boo
     return argument_error("the matrix has %" PRId64 " columns, which is no multiple of 4", cols);
   if (__builtin_mul_overflow(rows, cols, &bytes) || __builtin_mul_overflow(bytes, described->bytes, &bytes))
     return argument_error("the matrix is so large that its size in bytes overflows");
-  if (bytes && !has_pointers) return argument_error("dense, values or metadata is a null pointer");
+  if (!bytes) return TILE_OK;
+  if (!has_pointers) return argument_error("dense, values or metadata is a null pointer");
   *shape = (Shape){described, rows * cols / GROUP, cols / GROUP, (cols / GROUP + 1) / 2};
   return TILE_OK;
 }
@@ -112,7 +114,7 @@ tile_status tile_2of4_compress(tile_dtype dtype, int64_t rows, int64_t cols, con
                                uint8_t *metadata, bool prune) {
   Shape shape = {0};
   tile_status status = shape_check(dtype, rows, cols, dense && values && metadata, &shape);
-  if (status != TILE_OK) return status;
+  if (status != TILE_OK || !shape.groups) return status;
   for (int64_t group = 0; !prune && group < shape.groups; group++)
     if (count_nonzeros(shape.dtype, dense, group * GROUP, GROUP) > KEPT)
       return group_error(&shape, group, "has more than two non-zeros");
