@@ -41,6 +41,9 @@ static int survey_block(Facts *facts, const Block *block, int position) {
   FOR_EACH_OP (op, block) {
     Facts *own = &facts[op->id];
     own->position = ++position;
+    // LLVM loads each vector constant ahead of the loops, and then has to find room for them all.
+    for (int i = 0; i < op->operand_count; i++)
+      position += op->operands[i]->code == OP_CONSTANT && op->operands[i]->type.rank;
     own->height = rebuilt_height(facts, op);
     own->may_fail = op->code == OP_REQUIRE || op->code == OP_ENTER || op->code == OP_LAUNCH;
     own->may_break = op->code == OP_BREAK;
