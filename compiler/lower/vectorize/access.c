@@ -45,13 +45,15 @@ static void guard_require_own(Site *site, Guard *guard, Index index, Interval ra
   }
 }
 
-// An access without lanes is made once for a row, outside its loop, so it always keeps its checks.
+// An access without lanes is made once for a row, outside its loop, so it keeps its checks. Its value may
+// be needed for the probe itself.
 static Place guard_finish(Site *site, Guard guard, Op *pointer, Index offset) {
   Builder *builder = site->vectorizer->builder;
-  if (guard.varies && site->checks == CHECKS_PROBED)
+  if ((guard.varies || site->is_unrolled) && site->checks == CHECKS_PROBED)
     site->is_interior = both(builder, site->is_interior, guard.uniform);
-  Op *mask =
-      guard.varies && site->checks != CHECKS_KEPT ? guard.lanes : both(builder, guard.uniform, guard.lanes);
+  bool is_known =
+      guard.varies ? site->checks != CHECKS_KEPT : site->is_unrolled && site->checks == CHECKS_PROVED;
+  Op *mask = is_known ? guard.lanes : both(builder, guard.uniform, guard.lanes);
   Place place = {.pointer = pointer,
                  .offset = offset.base,
                  .mask = op_equals(mask, 1) ? NULL : mask,

@@ -18,7 +18,7 @@ static Op *evaluate_load(Site *site, const Op *load, const Index *position) {
     const Op *load;
     int width, checks;
     Index position[MAX_RANK];
-  } key = {.load = load};
+  } key = {.load = load, .checks = site->is_unrolled ? (int)site->checks : 0};
   for (int axis = 0; axis < load->type.rank; axis++) {
     key.position[axis] = position[axis];
     if (index_is_uniform(position[axis])) continue;

@@ -19,6 +19,7 @@ typedef struct Site {
   int width;
   Checks checks;
   bool streams;      // it is in a loop over the interior of a row
+  bool is_unrolled;  // it is in no loop, so probing covers the accesses without lanes too
   bool overhangs;    // positions may lie past the end of the tile
   Op *is_interior;   // what probing found: this must hold,
   Interval interior; // and every lane must be in here along the vector axis

@@ -7,7 +7,8 @@
 #include "lower/vectorize/warp.h"
 
 enum {
-  MAX_INSTRUCTIONS = 128,
+  MAX_INSTRUCTIONS = 256,
+  MAX_KEPT_FRAGMENTS = 4,
   MAX_ACCUMULATORS = 16,
   CACHE_LINE_BYTES = 64,
   PREFETCH_BYTES = 4096,
@@ -104,11 +105,32 @@ static Op *operand_fragment(const SmallProduct *self, Role role, int64_t row, in
   if (role == ROLE_A && self->gemm->as.product->reads_rows)
     return build_read(builder, type, rows_address(vectorizer, &self->a_rows, build_i64(builder, row)),
                       build_i64(builder, column));
-  Op *offset =
-      build_i64(builder, distribution_packed_offset(tile->as.distribution, (int64_t[]){row, column}));
-  Op *pointer = vectorizer->storage[tile->id].pointer;
-  return pointer ? build_read(builder, type, pointer, offset)
-                 : packed_evaluate(vectorizer, tile->operands[0], offset, type.extents[0]);
+  int64_t offset = distribution_packed_offset(tile->as.distribution, (int64_t[]){row, column});
+  const Storage *storage = &vectorizer->storage[tile->id];
+  if (role == ROLE_B && storage->fragments) return storage->fragments[offset / type.extents[0]];
+  return storage->pointer
+             ? build_read(builder, type, storage->pointer, build_i64(builder, offset))
+             : packed_evaluate(vectorizer, tile->operands[0], build_i64(builder, offset), type.extents[0]);
+}
+
+// A b of very few fragments is decoded once, for all the rows and for any product that follows.
+static void keep_fragments(const SmallProduct *self) {
+  Vectorizer *vectorizer = self->vectorizer;
+  const Op *b = self->gemm->operands[ROLE_B];
+  Storage *storage = &vectorizer->storage[b->id];
+  int64_t lanes = fragment_type(self->warp.intrinsic, ROLE_B).extents[0];
+  int64_t count =
+      distribution_extent(b->as.distribution, 0) * distribution_extent(b->as.distribution, 1) / lanes;
+  if (storage->fragments && storage->fragments[0]->type.extents[0] == lanes &&
+      block_contains(storage->fragment_scope, vectorizer->builder->block))
+    return;
+  storage->fragments = NULL;
+  if (storage->pointer || count > MAX_KEPT_FRAGMENTS) return;
+  storage->fragment_scope = vectorizer->builder->block;
+  storage->fragments = ARENA_ARRAY(vectorizer->arena, Op *, count);
+  for (int64_t i = 0; i < count; i++)
+    storage->fragments[i] =
+        packed_evaluate(vectorizer, b->operands[0], build_i64(vectorizer->builder, i * lanes), lanes);
 }
 
 static Op *sums_address(const SmallProduct *self, int64_t row, int64_t column) {
@@ -119,30 +141,40 @@ static Op *sums_address(const SmallProduct *self, int64_t row, int64_t column) {
       build_i64(builder, (row * intrinsic->m * self->warp.c_stride) + (column * intrinsic->n)));
 }
 
-static void multiply_rows(const SmallProduct *self, int64_t first, int64_t end) {
+// One register block, from instruction `top` and `left` on.
+static void multiply_block(const SmallProduct *self, int64_t top, int64_t left, RegisterBlock block) {
   Builder *builder = self->vectorizer->builder;
   const Intrinsic *intrinsic = self->warp.intrinsic;
-  int64_t columns = self->extents.columns;
   Op *zeros = build_constant(builder, fragment_type(intrinsic, ROLE_C), 0);
-  if (self->computed) compute_rows(self, first, end);
+  Op *addresses[MAX_ACCUMULATORS] = {0};
   Op *sums[MAX_ACCUMULATORS] = {0};
-  for (int64_t i = first * columns; i < end * columns; i++)
+  for (int i = 0; i < block.rows * block.columns; i++) {
+    addresses[i] = sums_address(self, top + (i / block.columns), left + (i % block.columns));
     sums[i] =
-        build_select(builder, self->clear, zeros,
-                     fragment_read_sums(builder, &self->warp, sums_address(self, i / columns, i % columns)));
+        build_select(builder, self->clear, zeros, fragment_read_sums(builder, &self->warp, addresses[i]));
+  }
   for (int64_t depth = 0; depth < self->extents.depths * intrinsic->k; depth += intrinsic->k) {
     Op *b[MAX_ACCUMULATORS] = {0};
-    for (int64_t column = 0; column < columns; column++)
-      b[column] = operand_fragment(self, ROLE_B, depth, column * intrinsic->n);
-    for (int64_t row = first; row < end; row++) {
-      Op *a = operand_fragment(self, ROLE_A, row * intrinsic->m, depth);
-      for (int64_t column = 0, i = row * columns; column < columns; column++, i++)
+    for (int column = 0; column < block.columns; column++)
+      b[column] = operand_fragment(self, ROLE_B, depth, (left + column) * intrinsic->n);
+    for (int row = 0, i = 0; row < block.rows; row++) {
+      Op *a = operand_fragment(self, ROLE_A, (top + row) * intrinsic->m, depth);
+      for (int column = 0; column < block.columns; column++, i++)
         sums[i] = fragments_multiply(builder, intrinsic, a, b[column], sums[i]);
     }
   }
-  for (int64_t i = first * columns; i < end * columns; i++)
-    fragment_write_sums(builder, intrinsic, sums_address(self, i / columns, i % columns),
-                        build_i64(builder, self->warp.c_stride), sums[i]);
+  for (int i = 0; i < block.rows * block.columns; i++)
+    fragment_write_sums(builder, intrinsic, addresses[i], build_i64(builder, self->warp.c_stride), sums[i]);
+}
+
+static void multiply_rows(const SmallProduct *self, int64_t first, int64_t end) {
+  const Product *product = self->gemm->as.product;
+  if (self->computed) compute_rows(self, first, end);
+  for (int64_t top = first; top < end; top += product->warp_rows)
+    for (int64_t left = 0; left < self->extents.columns; left += product->warp_columns)
+      multiply_block(self, top, left,
+                     (RegisterBlock){(int)int_min(product->warp_rows, end - top),
+                                     (int)int_min(product->warp_columns, self->extents.columns - left)});
 }
 
 static void multiply_wanted_rows(const SmallProduct *self, Interval wanted) {
@@ -186,6 +218,7 @@ void vectorize_small_product(Vectorizer *vectorizer, const Op *gemm) {
   if (product->reads_rows) place_rows(&self, wanted);
   for (int role = ROLE_A; role <= ROLE_B; role++)
     prefetch_block(vectorizer, packed_source(gemm->operands[role]));
+  keep_fragments(&self);
   Op *wants_all = interval_covers(builder, wanted, interval_whole(builder, c->type.extents[0]));
   for (Branch branch = branch_on(builder, wants_all); branch_next(&branch);) {
     if (branch.is_taken)

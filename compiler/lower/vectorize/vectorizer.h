@@ -25,7 +25,9 @@ typedef struct Storage {
   // Of a pack. A small product reads all of it; one that only those use needs no memory if it is in order.
   bool feeds_small_product, feeds_others;
   bool needs_zeros[2]; // past the end of an axis; only those of K are added to anything that is wanted
-  bool is_prefetched;  // of an OP_PACKED
+  Op **fragments;      // all of it, if it is in registers
+  const Block *fragment_scope;
+  bool is_prefetched; // of an OP_PACKED
 } Storage;
 
 typedef struct Handover Handover;

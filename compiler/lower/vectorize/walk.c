@@ -12,7 +12,9 @@ static void walk_vector(Walk *walk, Index *position, Op *start, int64_t width, C
   walk->site.width = (int)width;
   walk->site.checks = checks;
   position[walk->plan.axis] = index_linear(walk->site.vectorizer->builder, start);
+  walk->site.is_unrolled = walk->is_unrolled;
   Op *value = site_evaluate(&walk->site, walk->tile, position);
+  walk->site.is_unrolled = false; // what `visit` accesses is not all probed
   if (checks != CHECKS_PROBED)
     walk->visit(walk, position, value);
   else if (walk->region)
@@ -146,6 +148,7 @@ void walk_emit(Vectorizer *vectorizer, Walk *walk) {
     int64_t vectors = rows * int_ceil_div(row_extent(walk), walk->plan.width);
     if (vectors == 1 ||
         (vectors <= MAX_UNROLLED_VECTORS && vectors * walk->plan.operations <= MAX_UNROLLED_OPERATIONS)) {
+      walk->is_unrolled = true;
       walk_unrolled(walk, rows);
       return;
     }

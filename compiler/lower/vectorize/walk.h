@@ -16,8 +16,9 @@ struct Walk {
   const Op *region; // one that `visit` accesses at the same positions, or null
   Box box;
   VectorPlan plan;
-  bool in_order; // a row's vectors must be visited from the first to the last
-  bool snakes;   // every other row runs backwards
+  bool in_order;    // a row's vectors must be visited from the first to the last
+  bool is_unrolled; // set by walk_emit
+  bool snakes;      // every other row runs backwards
 
   void (*visit)(Walk *walk, const Index *position, Op *value);
   // These may be null. Their position is 0 on the vector axis.
