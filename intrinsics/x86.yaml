@@ -56,6 +56,60 @@ intrinsics:
         ret <$(N) x i32> %r
       }
 
+  # The same two with the signed bytes shared, so that 4-bit weights need no shifting and nothing is transposed.
+  - arch: x86_64
+    cycles: 0.5
+    variants:
+      - {name: dot_16x4_vnni_i8u8, features: [avx512vnni], N: 16, B: 64, BITS: 512}
+      - {name: dot_8x4_avxvnni_i8u8, features: [avxvnni], N: 8, B: 32, BITS: 256}
+    computes: &mirrored |
+      kernel dot(a: i8[4], b: u8[$(N), 4], inout c: i32[$(N)]) {
+        for i in 0..$(N) { for k in 0..4 { c[i] += i32(a[k]) * i32(b[i, k]); } }
+      }
+    llvm: |
+      declare <$(N) x i32> @llvm.x86.avx512.vpdpbusd.$(BITS)(<$(N) x i32>, <$(N) x i32>, <$(N) x i32>)
+      define <$(N) x i32> @dot(<4 x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
+        %word = bitcast <4 x i8> %a to <1 x i32>
+        %as = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+        %bs = bitcast <$(B) x i8> %b to <$(N) x i32>
+        %r = call <$(N) x i32> @llvm.x86.avx512.vpdpbusd.$(BITS)(<$(N) x i32> %c, <$(N) x i32> %bs, <$(N) x i32> %as)
+        ret <$(N) x i32> %r
+      }
+
+  - arch: x86_64
+    temporaries: 2
+    exact_when: {b: [0, 128]}
+    variants:
+      - name: dot_16x4_avx512_i8u8
+        features: [avx512bw]
+        cycles: 1.5
+        N: 16
+        H: 32
+        B: 64
+        PAIRS: avx512.pmaddubs.w.512
+        QUADS: avx512.pmaddw.d.512
+      - name: dot_8x4_avx2_i8u8
+        features: [avx2]
+        cycles: 1
+        N: 8
+        H: 16
+        B: 32
+        PAIRS: avx2.pmadd.ub.sw
+        QUADS: avx2.pmadd.wd
+    computes: *mirrored
+    llvm: |
+      declare <$(H) x i16> @llvm.x86.$(PAIRS)(<$(B) x i8>, <$(B) x i8>)
+      declare <$(N) x i32> @llvm.x86.$(QUADS)(<$(H) x i16>, <$(H) x i16>)
+      define <$(N) x i32> @dot(<4 x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
+        %word = bitcast <4 x i8> %a to <1 x i32>
+        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+        %as = bitcast <$(N) x i32> %words to <$(B) x i8>
+        %pairs = call <$(H) x i16> @llvm.x86.$(PAIRS)(<$(B) x i8> %b, <$(B) x i8> %as)
+        %quads = call <$(N) x i32> @llvm.x86.$(QUADS)(<$(H) x i16> %pairs, <$(H) x i16> splat (i16 1))
+        %r = add <$(N) x i32> %c, %quads
+        ret <$(N) x i32> %r
+      }
+
   # vpdpwssd: signed 16-bit words.
   - arch: x86_64
     cycles: 0.5

@@ -20,13 +20,11 @@ typedef struct Format {
   enum ggml_type type;
   size_t (*packed_bytes)(int64_t n, int64_t blocks);
   tile_status (*pack)(int64_t n, int64_t blocks, const uint8_t *w, void *block);
-  tile_status (*multiply)(int64_t m, int64_t n, int64_t blocks, const int8_t *x, const float *x_scale,
-                          const void *block, float *y);
 } Format;
 
 static const Format formats[] = {
-    {"q4_0-", GGML_TYPE_Q4_0, matmul_q4_0_packed_bytes, matmul_q4_0_pack, matmul_q4_0},
-    {"q8_0-", GGML_TYPE_Q8_0, matmul_q8_0_packed_bytes, matmul_q8_0_pack, matmul_q8_0},
+    {"q4_0-", GGML_TYPE_Q4_0, matmul_q4_0_packed_bytes, matmul_q4_0_pack},
+    {"q8_0-", GGML_TYPE_Q8_0, matmul_q8_0_packed_bytes, matmul_q8_0_pack},
 };
 
 typedef struct Product {
@@ -63,6 +61,7 @@ typedef struct Ours {
   const Product *product;
   int8_t *x;
   float *x_scale;
+  int32_t *x_offset;
   char *blocks;
   size_t block_bytes;
   int turn;
@@ -72,14 +71,18 @@ static void ours_run(void *state) {
   Ours *ours = state;
   const Product *p = ours->product;
   const char *block = ours->blocks + ours->turn++ % p->copies * ours->block_bytes;
-  tile_check(quantize(p->m, p->k / BLOCK, p->x, ours->x, ours->x_scale));
-  tile_check(p->format->multiply(p->m, p->n, p->k / BLOCK, ours->x, ours->x_scale, block, p->y));
+  tile_check(quantize(p->m, p->k / BLOCK, p->x, ours->x, ours->x_scale, ours->x_offset));
+  if (p->format->type == GGML_TYPE_Q4_0)
+    tile_check(matmul_q4_0(p->m, p->n, p->k / BLOCK, ours->x, ours->x_scale, ours->x_offset, block, p->y));
+  else
+    tile_check(matmul_q8_0(p->m, p->n, p->k / BLOCK, ours->x, ours->x_scale, block, p->y));
 }
 
 static void ours_enter(Case *c, const Product *p) {
   Ours *ours = case_allocate(c, sizeof *ours);
   *ours = (Ours){p, .x = case_allocate(c, p->m * p->k)};
   ours->x_scale = case_allocate(c, p->m * p->k / BLOCK * sizeof(float));
+  ours->x_offset = case_allocate(c, p->m * p->k / BLOCK * sizeof(int32_t));
   ours->block_bytes = (p->format->packed_bytes(p->n, p->k / BLOCK) + 15) / 16 * 16;
   ours->blocks = case_allocate(c, p->copies * ours->block_bytes);
   for (int i = 0; i < p->copies; i++)

@@ -27,7 +27,7 @@ END
   while read -r name _ a b c _; do
     print_kernel "$name" "$name" "$a" "$b" "$c" square 3 >>products.tile
     flags=0
-    [[ $name != dot_16x4_avx512 && $name != dot_8x4_avx2 ]] || flags=PRODUCT_LIMITS_B
+    [[ $name != dot_16x4_avx512* && $name != dot_8x4_avx2* ]] || flags=PRODUCT_LIMITS_B
     echo "PRODUCT($name, $a, $b, $c, $flags)" >>list
   done < <(entries_of "$1")
   tilec products.tile --target "$1" -o products.o 2>messages || { cat messages >&2 && exit 1; }

@@ -48,7 +48,7 @@ static Matrix fill(const ProductCase *product, int which, int64_t lines, int64_t
   MatrixType type = product->types[which];
   bool is_limited = which == 1 && (product->flags & PRODUCT_LIMITS_B);
   bool is_across = which == 1 && !(product->flags & PRODUCT_TRANSPOSES_B);
-  int64_t low = is_limited ? -B_LIMIT : types[type].low;
+  int64_t low = is_limited && types[type].low < 0 ? -B_LIMIT : types[type].low;
   int64_t high = is_limited ? B_LIMIT : types[type].high;
   if (type == OF_i8 && (product->flags & PRODUCT_AVOIDS_SIGN)) low = 0;
   int bytes = types[type].bytes;

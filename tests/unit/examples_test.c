@@ -431,7 +431,7 @@ static int block_value(const uint8_t *block, int bytes, int k) {
   return bytes > QUANTS ? (int8_t)block[2 + k] : (block[2 + k % 16] >> k / 16 * 4 & 15) - 8;
 }
 
-static void check_block_product(Engine *engine, const char *kernel, int bytes) {
+static void check_block_product(Engine *engine, const char *kernel, int bytes, bool takes_offsets) {
   static const int sizes[][3] = {{0, 3, 1},  {2, 0, 1},  {3, 5, 0}, {1, 1, 1},
                                  {1, 67, 3}, {9, 33, 2}, {7, 17, 5}};
   for (int trial = 0; trial < COUNT_OF(sizes); trial++) {
@@ -439,9 +439,11 @@ static void check_block_product(Engine *engine, const char *kernel, int bytes) {
     Call call = call_with_sizes(trial, 3, sizes[trial]);
     int8_t *x = call_add_buffer(&call, (size_t)m * blocks * QUANTS);
     const float *x_scale = call_add_random(&call, m * blocks, 1);
+    int32_t *x_offset = takes_offsets ? call_add_indices(&call, m * blocks) : NULL;
     uint8_t *w = call_add_buffer(&call, (size_t)n * blocks * bytes);
     const float *y = call_add_output(&call, m * n);
     for (int i = 0; i < m * blocks * QUANTS; i++) x[i] = (int8_t)(random_value() * 128);
+    for (int i = 0; x_offset && i < m * blocks * QUANTS; i++) x_offset[i / QUANTS] -= 8 * x[i];
     for (int i = 0; i < n * blocks * bytes; i++) w[i] = (uint8_t)(random_value() * 128 + 128);
     for (int i = 0; i < n * blocks; i++) w[i * bytes + 1] &= 0xBB; // a scale between -1 and 1
     engine_run(engine, kernel, &call);
@@ -467,11 +469,15 @@ static void check_quantize(Engine *engine) {
   float *x = call_add_random(&call, ROWS * BLOCKS * QUANTS, 5);
   const int8_t *q = call_add_buffer(&call, (size_t)ROWS * BLOCKS * QUANTS);
   const float *scale = call_add_output(&call, ROWS * BLOCKS);
+  const int32_t *offsets = call_add_indices(&call, ROWS * BLOCKS);
   for (int k = 0; k < QUANTS; k++) x[QUANTS + k] = 0;
   engine_run(engine, "quantize", &call);
   for (int b = 0; b < ROWS * BLOCKS; b++, x += QUANTS, q += QUANTS) {
     double top = 0;
     for (int k = 0; k < QUANTS; k++) top = fmax(top, fabsf(x[k]));
+    int sum = 0;
+    for (int k = 0; k < QUANTS; k++) sum += q[k];
+    expect_near("the offsets", b, offsets[b], -8 * sum, 0);
     expect_near("the scales", b, scale[b], top / 127, top / 127 / 2048);
     for (int k = 0; k < QUANTS; k++)
       expect_near("the bytes", k, q[k], top > 0 ? x[k] * 127 / top : 0, 0.5001);
@@ -481,12 +487,12 @@ static void check_quantize(Engine *engine) {
 
 static void check_ggml_blocks(Engine *engine) {
   check_quantize(engine);
-  check_block_product(engine, "matmul_q4_0", 18);
-  check_block_product(engine, "matmul_q8_0", 34);
+  check_block_product(engine, "matmul_q4_0", 18, true);
+  check_block_product(engine, "matmul_q8_0", 34, false);
 }
 
 static void check_plain_q4(Engine *engine) {
-  check_block_product(engine, "matmul_q4", 18);
+  check_block_product(engine, "matmul_q4", 18, false);
 }
 
 static const struct {
