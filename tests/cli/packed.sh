@@ -144,4 +144,10 @@ test_narrow_weights_stay_narrow_beside_their_scales() {
   done
 }
 
+test_elements_that_share_bytes_are_not_widened() {
+  echo 'kernel k(N: size, packed X: i4[N], out Y: f32[N]) { for i in 0..N step 64 { Y[i:+64] = X[i:+64]; } }' >k.tile
+  expect_status 0 tilec explain k.tile
+  expect_text stdout 'packed block: 32 bytes for each i'
+}
+
 run_tests

@@ -1,8 +1,10 @@
 #include "lower/prepack/block.h"
 
 #include "lower/counting.h"
+#include "support/integers.h"
 
-enum { HEADER_TAG, HEADER_PADDING, HEADER_SIZES, ALIGNMENT = 64 };
+enum { HEADER_TAG, HEADER_PADDING, HEADER_SIZES };
+enum { ALIGNMENT = 64 };
 
 void writer_start(Writer *writer, Context *context, const Plan *plan, Part part) {
   Arena *arena = &context->arena;
@@ -214,6 +216,23 @@ Op *block_slot_address(Writer *writer, const Slot *slot) {
                          build_binary(builder, OP_MUL, iteration, build_i64(builder, group->bytes)));
   pointer = build_offset(builder, pointer, build_i64(builder, slot->offset));
   return build_typed(builder, pointer, slot->holding.value->type.element);
+}
+
+Op *block_slot_region(Writer *writer, const Slot *slot) {
+  Builder *builder = &writer->rewriter.builder;
+  Type shape = holding_type(slot->holding);
+  int bits = holding_field_bits(slot->holding);
+  Op *pointer = block_slot_address(writer, slot);
+  if (!bits) return build_dense_region(builder, pointer, shape);
+  Op *operands[1 + (2 * MAX_RANK)] = {pointer};
+  int64_t stride = 1;
+  for (int axis = shape.rank - 1; axis >= 0; axis--) {
+    operands[1 + axis] = build_i64(builder, shape.extents[axis]);
+    operands[1 + shape.rank + axis] = build_i64(builder, stride);
+    stride = int_round_up(stride * shape.extents[axis], 8 / bits);
+  }
+  return build_op(builder, OP_BUFFER, type_with_kind(shape, TYPE_REGION), 1 + (2 * shape.rank), operands,
+                  ATTRIBUTE(field_bits, bits));
 }
 
 Op *block_copy(Writer *writer, int index) {

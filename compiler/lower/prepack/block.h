@@ -37,7 +37,8 @@ void block_check_header(Writer *writer, uint64_t tag);
 
 // A pointer to the slot in the current iteration.
 Op *block_slot_address(Writer *writer, const Slot *slot);
-Op *block_copy(Writer *writer, int index); // the region of one of the plan's copies
+Op *block_slot_region(Writer *writer, const Slot *slot); // of one without a distribution
+Op *block_copy(Writer *writer, int index);               // the region of one of the plan's copies
 
 // A row-major buffer of fixed extents. A scalar's has rank 0.
 Op *build_dense_region(Builder *builder, Op *pointer, Type shape);

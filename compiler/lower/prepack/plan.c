@@ -7,6 +7,8 @@
 #include "support/diagnostic.h"
 #include "support/integers.h"
 
+#include <limits.h>
+
 enum {
   MAX_RECIPE = 400,      // operations on tiles, counted as a tree
   MAX_DEPTH = 400,       // of any operations
@@ -59,7 +61,18 @@ static int64_t value_bytes(const Op *op) {
   return type_count(op->type) * element_bytes(op->type.element);
 }
 
+int holding_field_bits(Holding holding) {
+  const Op *load = holding.value;
+  if (holding.distribution || load->code != OP_LOAD || !load->type.rank || !op_equals(load->operands[1], 0))
+    return 0;
+  return region_field_bits(load->operands[0]);
+}
+
 int64_t holding_bytes(Holding holding) {
+  if (holding_field_bits(holding)) {
+    int64_t row = holding.value->type.extents[holding.value->type.rank - 1];
+    return type_count(holding.value->type) / row * int_ceil_div(row, CHAR_BIT / holding_field_bits(holding));
+  }
   if (!holding.distribution) return value_bytes(holding.value);
   int64_t bytes = element_bytes(holding.value->type.element);
   for (int axis = 0; axis < holding.distribution->rank; axis++)
@@ -146,7 +159,10 @@ static void learn(Planner *planner, const Op *op) {
     for (int v = 0; v < operand->loops.count; v++)
       facts->is_ahead &= loops_add(&facts->loops, operand->loops.variables[v]);
   }
-  if (op->code == OP_LOAD && facts->is_ahead) facts->share = (double)value_bytes(op);
+  if (op->code == OP_LOAD) {
+    int bits = region_field_bits(op->operands[0]);
+    facts->share = (double)value_bytes(op) * (bits ? bits : CHAR_BIT) / CHAR_BIT;
+  }
   if (op->code == OP_BUFFER && facts->reads_packed) learn_buffer(planner, op);
   if (op_is_product(op) && op->as.product->route) learn_routed_operand(planner, op->operands[ROLE_A]);
   if (op->code == OP_GEMM_SP) learn_routed_operand(planner, op->operands[OPERAND_CODES]);
@@ -169,10 +185,12 @@ static double slot_cost(Planner *planner, Holding holding) {
   return iterations < 1 ? 0 : (iterations - 1) * (double)holding_bytes(holding);
 }
 
-static bool deserves_slot(const Planner *planner, const Op *value) {
+static bool deserves_slot(const Planner *planner, Holding holding) {
+  const Op *value = holding.value;
   const Facts *facts = facts_of(planner, value);
   return facts->is_ahead && facts->reads_packed && value->type.kind == TYPE_VALUE &&
-         facts->size < MAX_RECIPE && facts->depth < MAX_DEPTH && (double)value_bytes(value) <= facts->share;
+         facts->size < MAX_RECIPE && facts->depth < MAX_DEPTH &&
+         ((double)value_bytes(value) <= facts->share || holding_field_bits(holding));
 }
 
 static bool slot_reserve(Planner *planner, Holding holding) {
@@ -202,7 +220,7 @@ static void keep(Planner *planner, const Op *op) {
 static double decoding_cost(Planner *planner, Holding holding) {
   const Op *op = holding.value;
   if (op->code == OP_CONSTANT || (op->code == OP_BROADCAST && !op->operands[0]->type.rank)) return 0;
-  if (deserves_slot(planner, op))
+  if (deserves_slot(planner, holding))
     return plan_find_slot(planner->plan, holding) ? 0 : slot_cost(planner, holding);
   if (op->code != OP_TRANSPOSE && !op_has(op, TRAIT_ELEMENTWISE)) return (2 * planner->room) + 1;
   double cost = 0;
@@ -214,7 +232,7 @@ static void decoding_reserve(Planner *planner, Holding holding) {
   const Op *op = holding.value;
   if (op->code == OP_BROADCAST && !op->operands[0]->type.rank)
     keep(planner, op->operands[0]);
-  else if (!deserves_slot(planner, op) || !slot_reserve(planner, holding))
+  else if (!deserves_slot(planner, holding) || !slot_reserve(planner, holding))
     for (int i = 0; i < op->operand_count; i++) decoding_reserve(planner, holding_of_operand(holding, i));
 }
 
@@ -231,7 +249,7 @@ static Fate fate_of_wanted(Planner *planner, const Op *op) {
     for (int i = 0; i < measures; i++) keep(planner, op->operands[1 + i]);
     return FATE_COPIED;
   }
-  if (deserves_slot(planner, holding_of(op).value) && slot_reserve(planner, holding_of(op))) return FATE_SLOT;
+  if (deserves_slot(planner, holding_of(op)) && slot_reserve(planner, holding_of(op))) return FATE_SLOT;
   if (is_decodable(planner, op)) {
     decoding_reserve(planner, holding_of(op));
     return FATE_DECODED;

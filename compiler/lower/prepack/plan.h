@@ -73,6 +73,8 @@ Holding holding_of(const Op *op);
 Holding holding_of_operand(Holding holding, int index);
 Type holding_type(Holding holding);
 int64_t holding_bytes(Holding holding);
+// Not 0 if its elements share bytes, as they did in their buffer. Each row then starts on a byte.
+int holding_field_bits(Holding holding);
 
 static inline Op *const *variable_range(const Op *variable) {
   return variable->parent->owner->operands + (3 * (ptrdiff_t)variable->as.index);

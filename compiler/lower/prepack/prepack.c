@@ -44,7 +44,7 @@ static void slot_fill(Writer *writer, const Slot *slot) {
     build_op(builder, OP_PACK, (Type){0}, OPERANDS(pointer, value),
              ATTRIBUTE(distribution, slot->holding.distribution));
   else
-    build_store(builder, build_dense_region(builder, pointer, value->type), value);
+    build_store(builder, block_slot_region(writer, slot), value);
 }
 
 static void group_fill(Writer *writer, const Group *group) {
@@ -97,8 +97,7 @@ static Op *slot_read(Writer *writer, const Slot *slot) {
   Builder *builder = &writer->rewriter.builder;
   Op *pointer = block_slot_address(writer, slot);
   Type type = holding_type(slot->holding);
-  if (!slot->holding.distribution)
-    return build_load(builder, build_dense_region(builder, pointer, type), NULL);
+  if (!slot->holding.distribution) return build_load(builder, block_slot_region(writer, slot), NULL);
   Op *ahead = build_i64(builder, slot->group->loops.count ? slot->group->bytes : 0);
   return build_op(builder, OP_PACKED, type, OPERANDS(pointer, ahead),
                   ATTRIBUTE(distribution, slot->holding.distribution));
