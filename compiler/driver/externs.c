@@ -52,9 +52,9 @@ bool externs_link(Context *context, const FunctionList *kernels, const NameList 
   for (int i = 0; i < libraries->count; i++)
     ok &= (handles[i] = library_open(context, libraries->items[i])) != NULL;
   if (!ok) return false;
-  for (int k = 0; k < kernels->count; k++)
-    FOR_EACH_NESTED_OP (op, kernels->items[k]->body)
-      if (op_calls_c(op)) function_find((Formula *)op->as.formula, handles, libraries->count);
+  CallList all = kernels_all_c_calls(&context->arena, kernels);
+  for (int i = 0; i < all.count; i++)
+    function_find((Formula *)all.items[i]->as.formula, handles, libraries->count);
 
   CallList calls = kernels_c_calls(&context->arena, kernels);
   Text missing = {.arena = &context->arena};

@@ -3,6 +3,7 @@
 // advance, as the lowering does, and positions have 128 bits, so that none wraps.
 #include "interp/machine.h"
 
+#include "ir/formula.h"
 #include "ir/scalar.h"
 
 #include <string.h>
@@ -173,9 +174,17 @@ static void places_write(Places places, const uint64_t *elements) {
     if (places.cells[i].address) cell_write(places.cells[i], places.element, elements[i]);
 }
 
-static void places_add(Places places, const uint64_t *elements) {
-  for (int64_t i = 0; i < places.count; i++)
-    if (places.cells[i].address) memory_add(places.cells[i].address, places.element, elements[i]);
+static void places_add(Places places, const Formula *sum, const uint64_t *elements) {
+  const Element *element = places.element;
+  for (int64_t i = 0; i < places.count; i++) {
+    Cell cell = places.cells[i];
+    if (cell.address && sum)
+      cell_write(
+          cell, element,
+          formula_evaluate(sum, element, element, (uint64_t[]){cell_read(cell, element), elements[i]}));
+    else if (cell.address)
+      memory_add(cell.address, element, elements[i]);
+  }
 }
 
 static void inside_run(Machine *machine, const Op *op) {
@@ -213,7 +222,7 @@ void interp_region_op(Machine *machine, const Op *op) {
     places_write(places_find(machine, op, 0, true), machine_operand(machine, op, 1)->elements);
     break;
   case OP_ATOMIC_ADD:
-    places_add(places_find(machine, op, 0, true), machine_operand(machine, op, 1)->elements);
+    places_add(places_find(machine, op, 0, true), op->as.formula, machine_operand(machine, op, 1)->elements);
     break;
   default: gemm_run(machine, op);
   }

@@ -89,18 +89,28 @@ static void calls_add(Arena *arena, CallList *calls, const Function *function) {
   FunctionList functions = function_with_callees(arena, function);
   for (int f = 0; f < functions.count; f++) {
     FOR_EACH_NESTED_OP (op, functions.items[f]->body) {
-      bool is_new = op_calls_c(op);
-      for (int i = 0; is_new && i < calls->count; i++) is_new = !calls_are_alike(calls->items[i], op);
-      if (is_new) ARRAY_PUSH(arena, calls, op);
+      if (op_calls_c(op)) ARRAY_PUSH(arena, calls, op);
+      if (op->code == OP_ATOMIC_ADD && op->as.formula) calls_add(arena, calls, op->as.formula->routine);
     }
   }
 }
 
-CallList kernels_c_calls(Arena *arena, const FunctionList *kernels) {
+CallList kernels_all_c_calls(Arena *arena, const FunctionList *kernels) {
   CallList calls = {0};
   for (int k = 0; k < kernels->count; k++)
     for (Part part = 0; part < PART_COUNT; part++)
       if (kernel_part(kernels->items[k], part))
         calls_add(arena, &calls, kernel_part(kernels->items[k], part));
   return calls;
+}
+
+CallList kernels_c_calls(Arena *arena, const FunctionList *kernels) {
+  CallList all = kernels_all_c_calls(arena, kernels);
+  CallList firsts = {0};
+  for (int i = 0; i < all.count; i++) {
+    bool is_new = true;
+    for (int j = 0; is_new && j < firsts.count; j++) is_new = !calls_are_alike(firsts.items[j], all.items[i]);
+    if (is_new) ARRAY_PUSH(arena, &firsts, all.items[i]);
+  }
+  return firsts;
 }

@@ -31,5 +31,6 @@ uint64_t formula_evaluate(const Formula *formula, const Element *result, const E
 Op *build_apply(Builder *builder, const Formula *formula, const Element *result, Op *const *operands);
 
 bool op_calls_c(const Op *op);
+CallList kernels_all_c_calls(Arena *arena, const FunctionList *kernels);
 // For each C function that the kernels need, and each signature that they give it, the first call.
 CallList kernels_c_calls(Arena *arena, const FunctionList *kernels);

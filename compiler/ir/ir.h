@@ -82,7 +82,7 @@ typedef enum {
   OP_INSIDE,     // (region): the bools that say which of its positions are inside
   OP_LOAD,       // (region, pad), with the user's `distribution` or none; of rank 0 it gives a scalar
   OP_STORE,      // (region, value of the same shape and element)
-  OP_ATOMIC_ADD, // the same
+  OP_ATOMIC_ADD, // the same; with a `formula`, that gives the sum of what was there and the value
   OP_GEMM,       // (a[M, K], b[K, N], region c[M, N], bool clear); elements convert to c's, then multiply
   OP_GEMM_SP, // (a[M, K / 2], b, c, clear, integers[M, K / bits, rounded up]): the same, with 2:4 codes for a
 

@@ -91,14 +91,9 @@ Value builtin_load_tile(Checker *checker, const Call *call) {
 Value builtin_write(Checker *checker, const Call *call) {
   Opcode code = call->builtin->op.code;
   Value place = check_place(checker, call->arguments[0]);
-  if (code == OP_ATOMIC_ADD && !value_is_poison(place)) {
-    if (place.region.storage->datatype)
-      place = checker_error(checker, place.span, "'atomic_add' takes built-in types, not %s",
-                            value_description(checker, place));
-    else if (value_shape(place).element == &element_bool)
-      place = checker_error(checker, place.span, "'atomic_add' takes numbers, not %s",
-                            value_description(checker, place));
-  }
+  if (code == OP_ATOMIC_ADD && value_shape(place).element == &element_bool)
+    place = checker_error(checker, place.span, "'atomic_add' takes numbers, not %s",
+                          value_description(checker, place));
   region_write(checker, code, place, check_operand(checker, call->arguments[1]));
   return value_nothing(call->span);
 }

@@ -72,6 +72,26 @@ Op *coded_for_storage(Checker *checker, Region place, Op *carried) {
   return build_code(&checker->builder, place.storage->datatype, carried);
 }
 
+const Formula *coded_stored_sum(Checker *checker, Value place) {
+  const Datatype *type = place.region.storage->datatype;
+  Builder *builder = &checker->builder;
+  Builder kernel = *builder;
+  Function *routine = function_new(checker->arena, "sum", FUNCTION_ROUTINE, LEVEL_TILE);
+  *builder = builder_at_end(checker->context, routine);
+  Value terms[2];
+  for (int i = 0; i < 2; i++) {
+    Op *stored = build_parameter(builder, type_scalar(place.region.op->type.element), NULL);
+    terms[i] =
+        coded_of_code(checker, type, build_scratch_difference(checker, place.region, stored), place.span);
+  }
+  Value sum = value_convert(
+      checker, operator_apply(checker, operator_binary(TOKEN_PLUS), place.span, 2, terms), &type->element);
+  Op *result = value_is_poison(sum) ? terms[0].op : sum.op;
+  build_op(builder, OP_RETURN, (Type){0}, OPERANDS(coded_for_storage(checker, place.region, result)), PLAIN);
+  *builder = kernel;
+  return formula_of_routine(checker->arena, routine->name, routine);
+}
+
 // The integer with a byte for each of the codes that share a byte in memory.
 static const Element *spread_element(const Datatype *type) {
   return element_integer(ELEMENT_UNSIGNED, 64 / type->element.bits);

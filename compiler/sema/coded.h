@@ -16,6 +16,8 @@ Value coded_of_low_bits(Checker *checker, const Datatype *type, Op *bits);
 Op *coded_code(Checker *checker, Value value);
 Value coded_load(Checker *checker, Value region, Op *pad, const Distribution *distribution);
 Op *coded_for_storage(Checker *checker, Region place, Op *carried);
+const Formula *coded_stored_sum(Checker *checker,
+                                Value place); // T(a + b), on elements as the place stores them
 Value coded_bitcast_source(Checker *checker, Span span, Value value, const Element *to);
 Value coded_bitcast_result(Checker *checker, Value bytes, const Datatype *type);
 

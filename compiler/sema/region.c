@@ -313,6 +313,8 @@ void region_write(Checker *checker, Opcode code, Value place, Value value) {
   Builder *builder = &checker->builder;
   builder->span = place.span;
   if (place.region.storage->datatype) op = coded_for_storage(checker, place.region, op);
-  build_op(builder, code, (Type){0}, OPERANDS(place.region.op, build_broadcast(builder, op, shape)), PLAIN);
+  Attribute as = PLAIN;
+  if (place.region.storage->datatype && code == OP_ATOMIC_ADD) as.formula = coded_stored_sum(checker, place);
+  build_op(builder, code, (Type){0}, OPERANDS(place.region.op, build_broadcast(builder, op, shape)), as);
   freshness_write(checker, place.region.storage);
 }

@@ -100,6 +100,24 @@ END
   expect_text stderr 'too many bits'
 }
 
+test_atomic_sums_may_share_a_byte() {
+  cat >k.tile <<END
+kernel k<T = u4>(inout Y: T[3]) {
+  parallel i in 0..1000 { atomic_add(Y[i % 2:+2], T(i8(1))); }
+}
+END
+  "$CC" -shared -fPIC "$FIXTURES/user.c" -o user.so
+  local how
+  for how in --verify-ir --interpret; do
+    write_bytes y.npy '(3,)' '\x01\x02\x03'
+    tilec run k.tile "$how" Y=y.npy
+    expect_equal "$(last_bytes y.npy 3)" '5 10 7'
+    write_bytes y.npy '(3,)' '\x01\x02\x03'
+    tilec run k.tile "$how" Y=y.npy -D T=mod13 --table "$FIXTURES/user.yaml" --link user.so
+    expect_equal "$(last_bytes y.npy 3)" '7 1 9'
+  done
+}
+
 test_narrow_weights_reach_an_inexact_entry() {
   cat >k.tile <<END
 kernel k<T = i4>(A: u8[8, 64], B: T[32, 64], out C: i32[8, 32]) {

@@ -156,6 +156,16 @@ static bool has_neighbours(Place place) {
   return place.type.rank && !place.offset->type.rank;
 }
 
+Op *field_of_byte(Builder *builder, Place place, Op *byte) {
+  Op *lowered = build_binary(builder, OP_SHR, byte, window_of(builder, place).shift);
+  return by_constant(builder, OP_AND, lowered, field_mask(place.field_bits));
+}
+
+Op *byte_with_field(Builder *builder, Place place, Op *byte, Op *field) {
+  Op *change = build_binary(builder, OP_XOR, field_of_byte(builder, place, byte), field);
+  return build_binary(builder, OP_XOR, byte, shifted_part(builder, window_of(builder, place), change, false));
+}
+
 Op *fields_read(Site *site, Place place, Op *pad) {
   Builder *builder = site->vectorizer->builder;
   Window window = window_of(builder, place);
@@ -164,8 +174,7 @@ Op *fields_read(Site *site, Place place, Op *pad) {
     fields = read_neighbours(site, place, window);
   } else {
     Op *bytes = place_read(site, bytes_at(window, window.first, place.type, place.mask), pad);
-    fields = by_constant(builder, OP_AND, build_binary(builder, OP_SHR, bytes, window.shift),
-                         field_mask(window.bits));
+    fields = field_of_byte(builder, place, bytes);
   }
   return place.mask ? build_select(builder, place.mask, fields, pad) : fields;
 }

@@ -5,3 +5,7 @@
 
 Op *fields_read(Site *site, Place place, Op *pad);
 void fields_write(Site *site, Place place, Op *value);
+
+// For a byte that has been read already: the place's element in it, and the byte with that replaced.
+Op *field_of_byte(Builder *builder, Place place, Op *byte);
+Op *byte_with_field(Builder *builder, Place place, Op *byte, Op *field);

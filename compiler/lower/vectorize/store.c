@@ -1,6 +1,9 @@
 // Statements that write a tile to a region.
+#include "ir/formula.h"
+#include "lower/inline.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/fields.h"
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/walk.h"
 
@@ -53,20 +56,31 @@ void vectorize_zeros(Vectorizer *vectorizer, Op *local) {
                   &(Op){.code = OP_CONSTANT, .type = type_with_kind(local->type, TYPE_VALUE)});
 }
 
-// No processor adds 16-bit floats atomically, so this retries until nobody else got in between.
-static void add_by_swapping(Builder *builder, Place place, Op *value) {
-  Op *words = build_op(builder, OP_BITCAST, type_pointer(&element_u16), OPERANDS(place.pointer), PLAIN);
-  Type word = type_scalar(&element_u16);
+// What the word at `place` holds once the value has been added to its element.
+static Op *word_after_adding(Builder *builder, Place place, const Formula *formula, Op *word, Op *value) {
+  if (place.field_bits) {
+    Op *total =
+        routine_inline(builder, formula->routine, (Op *[]){field_of_byte(builder, place, word), value});
+    return byte_with_field(builder, place, word, total);
+  }
+  if (formula) return routine_inline(builder, formula->routine, (Op *[]){word, value});
+  Op *old = build_convert(builder, build_bitcast(builder, word, value->type.element), &element_f32);
+  Op *total = sum(builder, old, build_convert(builder, value, &element_f32));
+  return build_bitcast(builder, build_convert(builder, total, value->type.element), word->type.element);
+}
+
+// No processor adds 16-bit floats or table types atomically, so this retries until nobody else got in
+// between.
+static void add_by_swapping(Builder *builder, Place place, const Formula *formula, Op *value) {
+  Type word = type_scalar(element_integer(ELEMENT_UNSIGNED, value->type.element->bits));
+  Op *words = build_op(builder, OP_BITCAST, type_pointer(word.element), OPERANDS(place.pointer), PLAIN);
+  Op *offset = place.field_bits ? quotient(builder, place.offset, 8 / place.field_bits) : place.offset;
   Op *guess = build_variable(builder, word);
   build_write(builder, guess, NULL, build_constant(builder, word, 0));
   build_for(builder, build_i64(builder, 0), build_i64(builder, INT64_MAX), build_i64(builder, 1));
   Op *expected = build_read(builder, word, guess, NULL);
-  Op *old = build_convert(builder, build_bitcast(builder, expected, value->type.element), &element_f32);
-  Op *total = build_convert(builder, sum(builder, old, build_convert(builder, value, &element_f32)),
-                            value->type.element);
-  Op *found =
-      build_op(builder, OP_COMPARE_SWAP, word,
-               OPERANDS(words, place.offset, expected, build_bitcast(builder, total, &element_u16)), PLAIN);
+  Op *wanted = word_after_adding(builder, place, formula, expected, value);
+  Op *found = build_op(builder, OP_COMPARE_SWAP, word, OPERANDS(words, offset, expected, wanted), PLAIN);
   build_write(builder, guess, NULL, found);
   build_if(builder, build_binary(builder, OP_EQ, found, expected));
   build_op(builder, OP_BREAK, (Type){0}, 0, NULL, PLAIN);
@@ -80,15 +94,17 @@ static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
   for (Branch branch = branch_on(builder, place.mask ? place.mask : build_bool(builder, true));
        branch_next(&branch);) {
     if (!branch.is_taken) continue;
-    if (element_is_float(value->type.element) && value->type.element->bits == 16)
-      add_by_swapping(builder, place, value);
+    if (walk->state || element_is_short_float(value->type.element))
+      add_by_swapping(builder, place, walk->state, value);
     else
       build_op(builder, OP_ATOMIC_WRITE_SUM, (Type){0}, OPERANDS(place.pointer, place.offset, value), PLAIN);
   }
 }
 
-void vectorize_atomic_add(Vectorizer *vectorizer, Op *region, Op *value) {
-  walk_emit(vectorizer, &(Walk){.tile = value,
+void vectorize_atomic_add(Vectorizer *vectorizer, const Op *add) {
+  Op *region = add->operands[0];
+  walk_emit(vectorizer, &(Walk){.tile = add->operands[1],
+                                .state = (void *)add->as.formula,
                                 .region = region,
                                 .box = box_written(vectorizer, region),
                                 .plan = {.axis = -1},

@@ -39,7 +39,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
          branch_next(&branch);)
       if (branch.is_taken) vectorize_store(vectorizer, written, op->operands[1]);
     return NULL;
-  case OP_ATOMIC_ADD: vectorize_atomic_add(vectorizer, written, op->operands[1]); return NULL;
+  case OP_ATOMIC_ADD: vectorize_atomic_add(vectorizer, op); return NULL;
   case OP_DISTRIBUTE: vectorize_distribute(vectorizer, op); return NULL;
   case OP_PACK: vectorize_pack_statement(vectorizer, op); return NULL;
   case OP_GEMM:

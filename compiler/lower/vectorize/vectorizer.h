@@ -59,7 +59,7 @@ void vectorize_cumsum(Vectorizer *vectorizer, const Op *cumsum, Op *local);
 // store.c
 void vectorize_store(Vectorizer *vectorizer, Op *region, Op *value);
 void vectorize_zeros(Vectorizer *vectorizer, Op *local);
-void vectorize_atomic_add(Vectorizer *vectorizer, Op *region, Op *value);
+void vectorize_atomic_add(Vectorizer *vectorizer, const Op *add);
 
 // pack.c. Writes the part `box` of a tile, rounded out to `grains`, in the order of a distribution.
 void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Op *pointer, Box box,
