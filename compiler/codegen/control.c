@@ -128,10 +128,10 @@ static LLVMValueRef emit_entry_use(Emitter *emitter, const Op *op) {
   for (int i = 0; i < op->operand_count; i++) operands[i] = emitter_operand(emitter, op, i);
   if (op->code == OP_INTRINSIC) {
     // An entry may multiply before it needs c, so b is pinned too. Later uses take the pinned b, or both
-    // would need a register.
+    // would need a register. A b that is read last of all is left free to become a memory operand.
     int place = intrinsic->operands[ROLE_B].parameter;
     const Op *b = op->operands[place];
-    if (b->parent == op->parent)
+    if (b->parent == op->parent && b->next != op)
       operands[place] = emitter->values[b->id] = pin_in_order(emitter, operands[place], b->type);
     LLVMValueRef c = entry_call(machine, entry->compute, operands, llvm_type(machine, op->type));
     return pin_in_order(emitter, c, op->type);

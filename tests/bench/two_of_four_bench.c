@@ -9,7 +9,7 @@
 #include <cblas.h>
 #include <string.h>
 
-enum { THIN_FLOATS = 4, THIN_BYTES = 16 }; // the most columns for which the thin instances are used
+enum { THIN = 16 }; // the most columns for which the thin instances are used
 
 typedef struct Product {
   int64_t m, n, k;
@@ -157,16 +157,15 @@ static double *widened(Case *c, const void *elements, size_t width, size_t count
 }
 
 static void floats_enter(Case *c, Product *p) {
-  case_add(c, p->n <= THIN_FLOATS
-                  ? PACKED_CONTENDER(ROLE_OURS, "tilec", matmul_2of4_thin, p->values, p->codes)
-                  : PACKED_CONTENDER(ROLE_OURS, "tilec", matmul_2of4_packed, p->values, p->codes));
+  case_add(c, p->n <= THIN ? PACKED_CONTENDER(ROLE_OURS, "tilec", matmul_2of4_thin, p->values, p->codes)
+                           : PACKED_CONTENDER(ROLE_OURS, "tilec", matmul_2of4_packed, p->values, p->codes));
   case_add(c, PACKED_CONTENDER(ROLE_PEER, "tilec", dense_left, p->a));
   turned_add(c, p, PACKED_CONTENDER(ROLE_PEER, "tilec", dense_right, p->a));
   case_add(c, (Contender){ROLE_PEER, "OpenBLAS", openblas_get_corename(), p, .run = run_openblas});
 }
 
 static void bytes_enter(Case *c, Product *p) {
-  case_add(c, p->n <= THIN_BYTES
+  case_add(c, p->n <= THIN
                   ? PACKED_CONTENDER(ROLE_OURS, "tilec", matmul_2of4_thin_i8, p->values, p->codes)
                   : PACKED_CONTENDER(ROLE_OURS, "tilec", matmul_2of4_packed_i8, p->values, p->codes));
   case_add(c, PACKED_CONTENDER(ROLE_PEER, "tilec", dense_left_i8, p->a));

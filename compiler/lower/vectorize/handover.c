@@ -16,15 +16,16 @@ static bool recipe_reads(const Op *op, const Op *root) {
   return op == root;
 }
 
-// The product that runs last before a store, if all that stands between them is what the store needs.
+// The product that runs last before a store, if all that stands between them is what the store needs. Of
+// an `if` it takes the second side, which is where a sparse product has its route for a wide B.
 static const Op *product_before(const Op *store) {
   const Op *op = store->previous;
   while (op &&
          (op == store->operands[1] ||
           (op_has(op, TRAIT_PURE) && opcode_infos[op->code].last_level == LEVEL_LOOP) || op->code == OP_VIEW))
     op = op->previous;
-  while (op && op->code == OP_FOR) op = op->blocks[0]->last;
-  return op && op->code == OP_GEMM ? op : NULL;
+  while (op && (op->code == OP_FOR || op->code == OP_IF)) op = op->blocks[op->code == OP_IF]->last;
+  return op && op_is_product(op) ? op : NULL;
 }
 
 void handover_plan(Vectorizer *vectorizer, const Function *function) {
@@ -82,14 +83,17 @@ bool handover_redirect(Vectorizer *vectorizer, const Op *gemm, Op *is_complete, 
 
   Bounds bounds = region_bounds(vectorizer, handover->store->operands[0]);
   Op *happens = both(builder, is_complete, bounds.exists);
-  const int64_t units[] = {gemm->as.product->intrinsic->m, gemm->as.product->intrinsic->n};
+  const Product *product = gemm->as.product;
+  const int64_t units[] = {gemm->code == OP_GEMM_SP ? product->sparse.lanes : product->intrinsic->m,
+                           product->intrinsic->n};
   for (int axis = 0; axis < 2; axis++) {
     Interval written = {build_i64(builder, 0),
                         rounded_up(builder, layout->wanted.axes[axis].hi, units[axis])};
     happens = both(builder, happens, interval_covers(builder, bounds.box.axes[axis], written));
   }
   for (const Block *block = gemm->parent; block != handover->store->parent; block = block->owner->parent)
-    happens = both(builder, happens, is_last_iteration(vectorizer, block->owner));
+    if (block->owner->code == OP_FOR)
+      happens = both(builder, happens, is_last_iteration(vectorizer, block->owner));
   build_write(builder, handover->is_done, NULL, happens);
   layout->pointer = build_select(builder, happens, destination.pointer, layout->pointer);
   layout->strides[0] = build_select(builder, happens, destination.strides[0], layout->strides[0]);

@@ -2,8 +2,15 @@
 
 #include "ir/intrinsic.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/handover.h"
 
-enum { WORD_GROUPS = WORD_DEPTH / GROUP_DEPTH, OPERATIONS_IN_A_STEP = 128 };
+enum { WORD_GROUPS = WORD_DEPTH / GROUP_DEPTH };
+
+void sparse_columns_enter(SparseGrid *grid) {
+  side_loop(grid->builder, &grid->columns);
+  grid->b = pack_address(grid->vectorizer, grid->gemm->operands[ROLE_B], build_i64(grid->builder, 0),
+                         grid->columns.position);
+}
 
 SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, Op *depth) {
   Vectorizer *vectorizer = grid->vectorizer;
@@ -13,13 +20,16 @@ SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, O
   at.values =
       pack_address(vectorizer, operands[ROLE_A], row, quotient(builder, depth, GROUP_DEPTH / GROUP_KEPT));
   at.codes = pack_address(vectorizer, operands[OPERAND_CODES], row, quotient(builder, depth, WORD_DEPTH));
-  at.b = pack_address(vectorizer, operands[ROLE_B], depth, column);
+  const Distribution *b = operands[ROLE_B]->as.distribution;
+  at.b = build_offset(builder, grid->b,
+                      sum(builder, pack_offset(builder, b, 0, depth),
+                          pack_offset(builder, b, 1, difference(builder, column, grid->columns.position))));
   at.c = matrix_address(builder, grid->c, row, column);
   return at;
 }
 
-int sparse_step_groups(const SparseGrid *grid, int operations_per_group) {
-  int most = grid->product->k_pack ? grid->product->k_pack : OPERATIONS_IN_A_STEP / operations_per_group;
+int sparse_step_groups(const SparseGrid *grid, int most) {
+  if (grid->product->k_pack) most = grid->product->k_pack;
   int groups = WORD_GROUPS;
   while (groups > 1 && groups > most) groups /= 2;
   return groups;
@@ -34,9 +44,10 @@ Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type,
                  .groups = groups};
   // There is always a word, and saying so saves a path that only copies the accumulators.
   steps.word = build_counted_for(builder, zero, greater(builder, words, build_i64(builder, 1)), 1);
+  int64_t stride = type.rank ? type_count(type) * grid->gemm->operands[OPERAND_CODES]->type.extents[1] : 1;
   for (int i = 0; i < count; i++) {
     steps.codes[i] = build_variable(builder, type);
-    Op *offset = plus(builder, times(builder, steps.word, grid->product->sparse.lanes), i);
+    Op *offset = plus(builder, times(builder, steps.word, grid->product->sparse.lanes), i * stride);
     build_write(builder, steps.codes[i], NULL, build_read(builder, type, first_codes, offset));
   }
   steps.group = times(builder, steps.word, WORD_GROUPS);
@@ -69,6 +80,10 @@ Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c) {
   return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, as);
 }
 
+void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level) {
+  build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(pointer, offset), ATTRIBUTE(cache_level, cache_level));
+}
+
 void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm) {
   Builder *builder = vectorizer->builder;
   const Product *product = gemm->as.product;
@@ -88,6 +103,8 @@ void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm) {
                                  .unit = unit,
                                  .full = (int)(product->sparse.columns / unit)},
                      .clear = reach.clear};
+  grid.result = *grid.c;
+  if (product->route == ROUTE_ADDRESSED) handover_redirect(vectorizer, gemm, reach.is_complete, &grid.result);
   for (Branch branch = branch_on(builder, reach.has_work); branch_next(&branch);)
     if (branch.is_taken) (product->route == ROUTE_ADDRESSED ? addressed_emit : streamed_emit)(&grid);
 }

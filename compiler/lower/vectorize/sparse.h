@@ -10,11 +10,15 @@ typedef struct SparseGrid {
   const Op *gemm;
   const Product *product;
   const Storage *c;
+  Storage result; // where an addressed product's sums go in the end
   Interval rows;  // in whole blocks
   Interval depth; // in whole words of codes
   Side columns;
+  Op *b; // where the current warps' columns start
   Op *clear;
 } SparseGrid;
+
+void sparse_columns_enter(SparseGrid *grid); // the loop over `columns`
 
 // Where a warp's operands start. The values and the codes step by a block's lanes along K.
 typedef struct SparseOperands {
@@ -23,11 +27,12 @@ typedef struct SparseOperands {
 
 SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, Op *depth);
 
-// How many groups one step of a warp takes: a power of two that divides a word's.
-int sparse_step_groups(const SparseGrid *grid, int operations_per_group);
+// How many groups one step of a warp takes: a power of two that divides a word's, and at most
+// `k_pack` or else `most`.
+int sparse_step_groups(const SparseGrid *grid, int most);
 
-// Enters the two loops over the steps of some words. `codes` are variables, one for each of `count` rows or
-// one vector for a whole block; in each step, they have its codes in their low bits.
+// Enters the two loops over the steps of some words. `codes` are variables, a scalar for each of `count` rows
+// or a vector for each of `count` blocks; in each step, they have its codes in their low bits.
 typedef struct Steps {
   Op *word;
   Op *group; // the step's first, counted from the operands' start
@@ -40,6 +45,8 @@ Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type,
 void steps_leave(const SparseGrid *grid, const Steps *steps);
 
 Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c);
+
+void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level);
 
 void addressed_emit(SparseGrid *grid);
 void streamed_emit(SparseGrid *grid);

@@ -1,5 +1,6 @@
-// A sparse product by a thin B, which memory bounds. Each lane takes one row, so A streams past once, from
-// front to back, and a warp is one vector of rows by a few columns.
+// A sparse product by a thin B, which memory bounds. Each lane takes one row, so A streams past once. A strip
+// is one vector of rows by a few columns, and a warp takes several strips side by side: a core reads faster
+// from many pages at once than from one.
 //
 // Permuted: each lane picks the value of B that its position names, and only kept values are multiplied.
 // Spread: narrow integers are shifted to their places in the lane, and a dot product takes the whole group
@@ -9,15 +10,18 @@
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/sparse.h"
 
-enum { AHEAD_BYTES = 4096, OPERATIONS_IN_A_GROUP = 10 };
+enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10, OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128 };
+
+// How far ahead a warp prefetches, shared among its strips. Codes are fewer, and so last longer.
+enum { VALUES_AHEAD_BYTES = 4096, CODES_AHEAD_BYTES = 1024 };
 
 typedef struct Strip {
   const SparseGrid *grid;
   int width;
   SparseOperands at;
-  Steps steps;
-  Op **sums;     // a variable for each column
-  Op **excesses; // likewise, for what shifting adds; one serves all columns if it is B that is shifted
+  Op *group, *codes; // as in Steps
+  Op **sums;         // a variable for each column
+  Op **excesses;     // likewise, for what shifting adds; one serves all columns if it is B that is shifted
 } Strip;
 
 static Type lanes_of(const Strip *strip, const Element *element) {
@@ -37,13 +41,13 @@ static Op *variable_read(const Strip *strip, Op *variable) {
 static Op *value_read(const Strip *strip, int kept) {
   Builder *builder = strip->grid->builder;
   Type type = lanes_of(strip, strip->at.values->type.element);
-  Op *first = times(builder, strip->steps.group, GROUP_KEPT * type.extents[0]);
+  Op *first = times(builder, strip->group, GROUP_KEPT * type.extents[0]);
   return build_read(builder, type, strip->at.values, plus(builder, first, kept * type.extents[0]));
 }
 
 static Op *position_has_bit(const Strip *strip, int kept, int bit) {
   Builder *builder = strip->grid->builder;
-  Op *codes = variable_read(strip, strip->steps.codes[0]);
+  Op *codes = variable_read(strip, strip->codes);
   return with_constant(builder, OP_NE,
                        with_constant(builder, OP_AND, codes, INT64_C(1) << (kept * POSITION_BITS + bit)), 0);
 }
@@ -52,7 +56,7 @@ static Op *position_has_bit(const Strip *strip, int kept, int bit) {
 static Op *b_read(const Strip *strip, Type type, int64_t depth, int column) {
   Builder *builder = strip->grid->builder;
   const Product *product = strip->grid->product;
-  Op *first = times(builder, strip->steps.group, GROUP_DEPTH * product->sparse.columns);
+  Op *first = times(builder, strip->group, GROUP_DEPTH * product->sparse.columns);
   return build_read(builder, type, strip->at.b,
                     plus(builder, first, depth * product->sparse.columns + column * type_count(type)));
 }
@@ -88,7 +92,7 @@ static Op *value_placed(const Strip *strip, int kept) {
   int bits = entry->operands[ROLE_B].element->bits;
   Op *value = build_convert(builder, value_read(strip, kept), element_integer(ELEMENT_UNSIGNED, bits));
   int move = kept * POSITION_BITS - __builtin_ctz((unsigned)bits);
-  Op *codes = with_constant(builder, move < 0 ? OP_SHL : OP_SHR, variable_read(strip, strip->steps.codes[0]),
+  Op *codes = with_constant(builder, move < 0 ? OP_SHL : OP_SHR, variable_read(strip, strip->codes),
                             move < 0 ? -move : move);
   return build_binary(builder, OP_SHL, build_convert(builder, value, &element_u32),
                       with_constant(builder, OP_AND, codes, (entry->k - 1) * bits));
@@ -123,10 +127,7 @@ static void spread_multiply(const Strip *strip, Op *lanes, int64_t depth) {
   if (is_shifted[ROLE_B]) b = build_binary(builder, OP_XOR, b, top_bits(builder, b->type));
   if (is_shifted[ROLE_A]) accumulate(strip, strip->excesses[0], top_bits(builder, a_type), b);
   for (int column = 0; column < strip->width; column++) {
-    Op *a = build_bitcast(builder,
-                          b_read(strip, type_with_element(a_type, strip->at.b->type.element), depth, column),
-                          a_type.element);
-    if (is_shifted[ROLE_A]) a = build_binary(builder, OP_XOR, a, top_bits(builder, a_type));
+    Op *a = b_read(strip, a_type, depth, column);
     if (is_shifted[ROLE_B]) accumulate(strip, strip->excesses[column], a, top_bits(builder, b->type));
     accumulate(strip, strip->sums[column], a, b);
   }
@@ -148,14 +149,6 @@ static void spread_group(const Strip *strip, int group) {
     }
     spread_multiply(strip, lanes, (int64_t)group * GROUP_DEPTH + part);
   }
-}
-
-// `count` elements from `offset` on, as they will be some way ahead.
-static void prefetch_ahead(Builder *builder, Op *pointer, Op *offset, int64_t count) {
-  int bytes = element_bytes(pointer->type.element);
-  for (int64_t i = 0; i < count; i += CACHE_LINE_BYTES / bytes)
-    build_op(builder, OP_PREFETCH, (Type){0},
-             OPERANDS(pointer, plus(builder, offset, AHEAD_BYTES / bytes + i)), ATTRIBUTE(cache_level, 2));
 }
 
 static Op **zeroed_variables(const Strip *strip, int count) {
@@ -190,37 +183,99 @@ static void strip_finish(const Strip *strip) {
   }
 }
 
-static void strip_emit(const SparseGrid *grid, Op *row, int width) {
+static int excess_count(const Product *product, int width) {
+  return product->sparse.is_shifted[ROLE_B] ? width : product->sparse.is_shifted[ROLE_A];
+}
+
+static Strip strip_new(const SparseGrid *grid, Op *row, int width) {
   Builder *builder = grid->builder;
-  const Product *product = grid->product;
-  int64_t lanes = product->sparse.lanes;
-  Strip strip = {.grid = grid, .width = width};
-  strip.at =
-      sparse_operands_at(grid, row, side_piece_position(builder, &grid->columns, width), grid->depth.lo);
+  Op *column = side_piece_position(builder, &grid->columns, width);
+  Strip strip = {.grid = grid, .width = width, .at = sparse_operands_at(grid, row, column, grid->depth.lo)};
   strip.sums = zeroed_variables(&strip, width);
-  strip.excesses = zeroed_variables(
-      &strip, product->sparse.is_shifted[ROLE_B] ? width : product->sparse.is_shifted[ROLE_A]);
+  strip.excesses = zeroed_variables(&strip, excess_count(grid->product, width));
+  return strip;
+}
+
+// `count` elements from `offset` on, as they will be some way ahead.
+static void prefetch_ahead(Builder *builder, Op *pointer, Op *offset, int64_t count, int64_t ahead) {
+  int bytes = element_bytes(pointer->type.element);
+  for (int64_t i = 0; i < count; i += CACHE_LINE_BYTES / bytes)
+    build_prefetch(builder, pointer, plus(builder, offset, ahead / bytes + i), 1);
+}
+
+static void warp_emit(const SparseGrid *grid, Op *row, int height, int width) {
+  Builder *builder = grid->builder;
+  int64_t lanes = grid->product->sparse.lanes;
+  Strip strips[MAX_STRIPS];
+  for (int i = 0; i < height; i++) strips[i] = strip_new(grid, plus(builder, row, i * lanes), width);
 
   Op *words = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo), WORD_DEPTH);
-  int groups = sparse_step_groups(grid, OPERATIONS_IN_A_GROUP + 4 * width);
-  strip.steps = steps_enter(grid, strip.at.codes, words, lanes_of(&strip, &element_u32), 1, groups);
-  prefetch_ahead(builder, strip.at.codes, times(builder, strip.steps.word, lanes), lanes);
-  prefetch_ahead(builder, strip.at.values, times(builder, strip.steps.group, GROUP_KEPT * lanes),
-                 GROUP_KEPT * lanes * groups);
+  int groups =
+      sparse_step_groups(grid, OPERATIONS_IN_A_STEP / (height * (OPERATIONS_IN_A_GROUP + 2 * width)));
+  Steps steps =
+      steps_enter(grid, strips[0].at.codes, words, type_vector(&element_u32, lanes), height, groups);
+  for (int i = 0; i < height; i++) {
+    strips[i].group = steps.group;
+    strips[i].codes = steps.codes[i];
+    prefetch_ahead(builder, strips[i].at.values, times(builder, steps.group, GROUP_KEPT * lanes),
+                   GROUP_KEPT * lanes * groups, VALUES_AHEAD_BYTES / height);
+    prefetch_ahead(builder, strips[i].at.codes, times(builder, steps.word, lanes), lanes,
+                   CODES_AHEAD_BYTES / height);
+  }
   for (int group = 0; group < groups; group++)
-    (product->route == ROUTE_SPREAD ? spread_group : permute_group)(&strip, group);
-  steps_leave(grid, &strip.steps);
-  strip_finish(&strip);
+    for (int i = 0; i < height; i++)
+      (grid->product->route == ROUTE_SPREAD ? spread_group : permute_group)(&strips[i], group);
+  steps_leave(grid, &steps);
+  for (int i = 0; i < height; i++) strip_finish(&strips[i]);
+}
+
+static int warp_height(const SparseGrid *grid, int width) {
+  int registers = grid->vectorizer->lowering->target->vector_registers - SPARE_REGISTERS;
+  int64_t blocks = int_ceil_div(grid->gemm->operands[ROLE_C]->type.extents[0], grid->product->sparse.lanes);
+  int height = MAX_STRIPS;
+  while (height > 1 &&
+         (height > blocks || height * (width + excess_count(grid->product, width) + 1) > registers))
+    height /= 2;
+  return height;
+}
+
+// One column of warps. The strips that are left over go alone.
+static void column_emit(const SparseGrid *grid, int width) {
+  Builder *builder = grid->builder;
+  int64_t lanes = grid->product->sparse.lanes;
+  int height = warp_height(grid, width);
+  Op *rest = sum(builder, grid->rows.lo,
+                 rounded_down(builder, difference(builder, grid->rows.hi, grid->rows.lo), height * lanes));
+  warp_emit(grid, build_counted_for(builder, grid->rows.lo, rest, height * lanes), height, width);
+  builder_leave(builder);
+  if (height == 1) return;
+  warp_emit(grid, build_counted_for(builder, rest, grid->rows.hi, lanes), 1, width);
+  builder_leave(builder);
+}
+
+// A copy of the current warps' columns of B with their top bits flipped, laid out alike.
+static Op *b_flipped(const SparseGrid *grid, const Element *element) {
+  Builder *builder = grid->builder;
+  int64_t columns = grid->product->sparse.columns;
+  Op *copy =
+      storage_allocate(grid->vectorizer, element, columns * grid->gemm->operands[ROLE_B]->type.extents[0]);
+  Op *at = build_counted_for(builder, times(builder, grid->depth.lo, columns),
+                             times(builder, grid->depth.hi, columns), WORD_DEPTH);
+  Op *value = build_read(builder, type_vector(grid->b->type.element, WORD_DEPTH), grid->b, at);
+  value = build_bitcast(builder, value, element);
+  build_write(builder, copy, at, build_binary(builder, OP_XOR, value, top_bits(builder, value->type)));
+  builder_leave(builder);
+  return copy;
 }
 
 void streamed_emit(SparseGrid *grid) {
   Builder *builder = grid->builder;
-  Op *row = build_counted_for(builder, grid->rows.lo, grid->rows.hi, grid->product->sparse.lanes);
-  side_loop(builder, &grid->columns);
+  sparse_columns_enter(grid);
+  if (grid->product->sparse.is_shifted[ROLE_A])
+    grid->b = b_flipped(grid, grid->product->intrinsic->operands[ROLE_A].element);
   for (int width = grid->columns.full; width; width = piece_after(width))
     for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->columns, width));
          branch_next(&branch);)
-      if (branch.is_taken) strip_emit(grid, row, width);
-  builder_leave(builder);
+      if (branch.is_taken) column_emit(grid, width);
   builder_leave(builder);
 }
