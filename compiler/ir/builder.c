@@ -156,6 +156,10 @@ Op *build_binary(Builder *builder, Opcode code, Op *a, Op *b) {
                   OPERANDS(a, b), PLAIN);
 }
 
+Op *build_with(Builder *builder, Opcode code, Op *a, int64_t b) {
+  return build_binary(builder, code, a, build_integer(builder, type_scalar(a->type.element), b));
+}
+
 Op *build_select(Builder *builder, Op *condition, Op *if_true, Op *if_false) {
   Type shape = condition->type.rank ? condition->type : if_true->type.rank ? if_true->type : if_false->type;
   condition = build_broadcast(builder, condition, shape);
@@ -219,6 +223,16 @@ Op *build_view(Builder *builder, Op *region, const Subscript *subscripts) {
     }
   }
   return build_op(builder, OP_VIEW, type, count, operands, as);
+}
+
+Op *build_corner(Builder *builder, Op *region, Type shape) {
+  Subscript windows[MAX_RANK] = {0};
+  for (int axis = 0; axis < shape.rank; axis++) {
+    windows[axis] = (Subscript){SUBSCRIPT_WINDOW, .start = build_i64(builder, 0)};
+    windows[axis].count = build_i64(builder, shape.extents[axis]);
+    windows[axis].step = build_i64(builder, 1);
+  }
+  return build_view(builder, region, windows);
 }
 
 Op *build_extent(Builder *builder, Op *region, int axis) {

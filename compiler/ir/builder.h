@@ -51,6 +51,7 @@ Op *build_bool(Builder *builder, bool value);
 // Element-wise operations. A scalar operand beside a tile is broadcast.
 Op *build_unary(Builder *builder, Opcode code, Op *a);
 Op *build_binary(Builder *builder, Opcode code, Op *a, Op *b);
+Op *build_with(Builder *builder, Opcode code, Op *a, int64_t b); // `b` is converted to a's element
 Op *build_select(Builder *builder, Op *condition, Op *if_true, Op *if_false);
 Op *build_convert(Builder *builder, Op *value, const Element *element);
 Op *build_bitcast(Builder *builder, Op *value, const Element *element);
@@ -62,6 +63,7 @@ Op *build_transpose(Builder *builder, Op *value);
 Op *build_local(Builder *builder, Type shape, const char *name);
 // An extent of the view is fixed where its window's count is a constant.
 Op *build_view(Builder *builder, Op *region, const Subscript *subscripts);
+Op *build_corner(Builder *builder, Op *region, Type shape); // the view of that shape at position zero
 Op *build_extent(Builder *builder, Op *region, int axis);
 Op *build_load(Builder *builder, Op *region, Op *pad);     // a null pad is zero
 void build_store(Builder *builder, Op *region, Op *value); // the value is broadcast

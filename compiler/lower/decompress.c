@@ -8,10 +8,6 @@ static Type shape_of(const Element *element, int rank, const int64_t *extents) {
   return type_shaped(TYPE_VALUE, element, rank, extents);
 }
 
-static Op *with_constant(Builder *builder, Opcode code, Op *tile, int64_t constant) {
-  return build_binary(builder, code, tile, build_integer(builder, type_scalar(tile->type.element), constant));
-}
-
 Op *build_reinterpreted(Builder *builder, Op *tile, const Element *element) {
   if (tile->type.element->bits == element->bits) return build_bitcast(builder, tile, element);
   Type type = type_with_element(tile->type, element);
@@ -23,26 +19,25 @@ static Op *leading_columns(Builder *builder, Op *tile, int64_t count) {
   if (tile->type.extents[1] == count) return tile;
   Op *local = build_local(builder, tile->type, "codes");
   build_store(builder, local, tile);
-  Op *zero = build_i64(builder, 0), *one = build_i64(builder, 1);
-  Subscript windows[] = {{SUBSCRIPT_WINDOW, zero, build_i64(builder, tile->type.extents[0]), one},
-                         {SUBSCRIPT_WINDOW, zero, build_i64(builder, count), one}};
-  return build_load(builder, build_view(builder, local, windows), NULL);
+  Type shape = tile->type;
+  shape.extents[1] = count;
+  return build_load(builder, build_corner(builder, local, shape), NULL);
 }
 
 // A byte for each group, with its code in the low half.
 static Op *codes_by_group(Builder *builder, Op *codes, int64_t groups) {
   Op *pairs = build_convert(builder, build_reinterpreted(builder, codes, &element_u8), &element_u32);
-  Op *apart = build_convert(
-      builder,
-      build_binary(builder, OP_OR, with_constant(builder, OP_AND, pairs, 0x0F),
-                   with_constant(builder, OP_SHL, with_constant(builder, OP_AND, pairs, 0xF0), 4)),
-      &element_u16);
+  Op *apart =
+      build_convert(builder,
+                    build_binary(builder, OP_OR, build_with(builder, OP_AND, pairs, 0x0F),
+                                 build_with(builder, OP_SHL, build_with(builder, OP_AND, pairs, 0xF0), 4)),
+                    &element_u16);
   return leading_columns(builder, build_reinterpreted(builder, apart, &element_u8), groups);
 }
 
 static Op *position_of(Builder *builder, Op *codes, Op *which) {
-  Op *shifted = build_binary(builder, OP_SHR, codes, with_constant(builder, OP_MUL, which, POSITION_BITS));
-  return with_constant(builder, OP_AND, shifted, GROUP_DEPTH - 1);
+  Op *shifted = build_binary(builder, OP_SHR, codes, build_with(builder, OP_MUL, which, POSITION_BITS));
+  return build_with(builder, OP_AND, shifted, GROUP_DEPTH - 1);
 }
 
 static Op *expand_by_shifting(Builder *builder, Op *values, Op *codes) {
@@ -52,11 +47,11 @@ static Op *expand_by_shifting(Builder *builder, Op *values, Op *codes) {
       build_reinterpreted(builder, values, element_integer(ELEMENT_UNSIGNED, (int)(GROUP_KEPT * bits)));
   pairs = build_convert(builder, pairs, word);
   codes = build_convert(builder, codes, word);
-  Op *kept[] = {with_constant(builder, OP_AND, pairs, (INT64_C(1) << bits) - 1),
-                with_constant(builder, OP_SHR, pairs, bits)};
+  Op *kept[] = {build_with(builder, OP_AND, pairs, (INT64_C(1) << bits) - 1),
+                build_with(builder, OP_SHR, pairs, bits)};
   for (int i = 0; i < GROUP_KEPT; i++) {
     Op *position = position_of(builder, codes, build_integer(builder, type_scalar(word), i));
-    kept[i] = build_binary(builder, OP_SHL, kept[i], with_constant(builder, OP_MUL, position, bits));
+    kept[i] = build_binary(builder, OP_SHL, kept[i], build_with(builder, OP_MUL, position, bits));
   }
   return build_reinterpreted(builder, build_binary(builder, OP_OR, kept[0], kept[1]), values->type.element);
 }

@@ -75,13 +75,14 @@ static const Product *check_product(Checker *checker, const Call *call) {
   return product;
 }
 
-static void check_codes(Checker *checker, Value codes, Type a, Type b) {
+static bool check_codes(Checker *checker, Value codes, Type a, Type b) {
   Arena *arena = checker->arena;
-  Type type = codes.op->type;
-  if (!element_is_integer(type.element)) {
+  Type type = value_shape(codes);
+  if (!element_is_integer(type.element) &&
+      !(type.element->bits < 8 && element_is_integer(value_shape(value_decoded(checker, codes)).element))) {
     checker_error(checker, codes.span, "operand E of 'gemm_sp' must hold integers, not %s",
                   type.element->name);
-    return;
+    return false;
   }
   int64_t extents[] = {a.extents[0], int_ceil_div(b.extents[0], type.element->bits)};
   Type wanted = type_shaped(TYPE_VALUE, type.element, 2, extents);
@@ -90,9 +91,10 @@ static void check_codes(Checker *checker, Value codes, Type a, Type b) {
                   "operand E of 'gemm_sp' is %s, but the codes of %" PRId64 " rows with K = %" PRId64
                   " take %s",
                   type_name(arena, type), a.extents[0], b.extents[0], type_name(arena, wanted));
+  return type_equal(type, wanted);
 }
 
-static void check_sparse_shapes(Checker *checker, Span span, Type a, Value codes, Type b) {
+static bool check_sparse_shapes(Checker *checker, Span span, Type a, Value codes, Type b) {
   Arena *arena = checker->arena;
   if (2 * a.extents[1] != b.extents[0])
     checker_error(checker, span,
@@ -103,12 +105,13 @@ static void check_sparse_shapes(Checker *checker, Span span, Type a, Value codes
     checker_error(checker, span, "'gemm_sp' works on groups of four along K, but K is %" PRId64,
                   b.extents[0]);
   else
-    check_codes(checker, codes, a, b);
+    return check_codes(checker, codes, a, b);
+  return false;
 }
 
 static bool check_shapes(Checker *checker, Span span, Type a, const Value *codes, Type b, Type c) {
   Arena *arena = checker->arena;
-  if (codes) check_sparse_shapes(checker, span, a, *codes, b);
+  if (codes && !check_sparse_shapes(checker, span, a, *codes, b)) return false;
   if (!codes && a.extents[1] != b.extents[0])
     checker_error(checker, span, "the operands of 'gemm' disagree on K: as multiplied, A is %s and B is %s",
                   type_name(arena, a), type_name(arena, b));
@@ -177,6 +180,32 @@ static bool regions_overlap(const Op *a, const Op *b) {
   return true;
 }
 
+// Integers narrower than a byte are joined in pairs until they fill one.
+static Op *codes_in_bytes(Checker *checker, Value codes) {
+  Builder *builder = &checker->builder;
+  int bits = value_shape(codes).element->bits;
+  Op *tile = value_decoded(checker, codes).op;
+  if (bits >= 8) return tile;
+  Type padded = type_with_element(tile->type, &element_u8);
+  padded.extents[1] = int_round_up(padded.extents[1], 8 / bits);
+  tile = build_convert(builder, tile, &element_u8);
+  if (!type_same_shape(padded, tile->type)) {
+    Op *local = build_local(builder, tile->type, "codes");
+    build_store(builder, local, tile);
+    tile = build_load(builder, build_corner(builder, local, padded), NULL);
+  }
+  for (; bits < 8; bits *= 2) {
+    Type pairs = type_with_element(tile->type, &element_u16);
+    pairs.extents[1] /= 2;
+    tile = build_op(builder, OP_REPACK, pairs, OPERANDS(build_with(builder, OP_AND, tile, (1 << bits) - 1)),
+                    PLAIN);
+    tile = build_convert(builder,
+                         build_binary(builder, OP_OR, tile, build_with(builder, OP_SHR, tile, 8 - bits)),
+                         &element_u8);
+  }
+  return tile;
+}
+
 // `call` has gemm's parameters. `codes` is null in a dense product, and poison after an error.
 static Value check_gemm(Checker *checker, const Call *call, const Value *codes) {
   Value given[ROLE_C];
@@ -208,9 +237,14 @@ static Value check_gemm(Checker *checker, const Call *call, const Value *codes) 
                     call->builtin->op.name, gemm_parameters[role]);
   }
   builder->span = call->span;
+  if (codes && element_datatype(sum.element))
+    return checker_error(checker, c.span, "operand C of 'gemm_sp' must be f32, f64, i32 or i64, not %s",
+                         sum.element->name);
   if (element_datatype(sum.element))
     return fits ? coded_gemm(checker, call->span, factors, c, clears, product) : checker_poison(checker);
-  Op *operands[] = {factors[ROLE_A].op, factors[ROLE_B].op, c.region.op, clears, codes ? codes->op : NULL};
+  if (codes && !fits) return checker_poison(checker);
+  Op *operands[] = {factors[ROLE_A].op, factors[ROLE_B].op, c.region.op, clears,
+                    codes ? codes_in_bytes(checker, *codes) : NULL};
   build_op(builder, codes ? OP_GEMM_SP : OP_GEMM, (Type){0}, OPERAND_CODES + (codes != NULL), operands,
            ATTRIBUTE(product, product));
   freshness_write(checker, c.region.storage);
@@ -222,7 +256,7 @@ Value builtin_gemm(Checker *checker, const Call *call) {
 }
 
 Value builtin_gemm_sp(Checker *checker, const Call *call) {
-  Value codes = value_plain(checker, check_operand(checker, call->arguments[1]));
+  Value codes = value_settle(checker, check_operand(checker, call->arguments[1]));
   if (!check_rank(checker, call, codes, "E")) codes = checker_poison(checker);
   Call dense = *call;
   for (int i = ROLE_B; gemm_parameters[i]; i++) dense.arguments[i] = call->arguments[i + 1];

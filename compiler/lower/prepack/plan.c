@@ -140,8 +140,11 @@ static void learn_buffer(Planner *planner, const Op *buffer) {
 }
 
 // A route's operands are worth a slot each, even where another route has its own or A grows by expanding.
+// What is only converted or decoded stays narrow.
 static void learn_routed_operand(Planner *planner, const Op *operand) {
-  while (operand->code == OP_DISTRIBUTE || operand->code == OP_CONVERT) operand = operand->operands[0];
+  while (operand->code == OP_DISTRIBUTE ||
+         (op_has(operand, TRAIT_ELEMENTWISE) && operand->operand_count == 1))
+    operand = operand->operands[0];
   facts_of(planner, operand)->share = (double)value_bytes(operand);
 }
 

@@ -28,11 +28,6 @@ static Type lanes_of(const Strip *strip, const Element *element) {
   return type_vector(element, strip->grid->product->sparse.lanes);
 }
 
-static Op *with_constant(Builder *builder, Opcode code, Op *value, int64_t constant) {
-  return build_binary(builder, code, value,
-                      build_integer(builder, type_scalar(value->type.element), constant));
-}
-
 static Op *variable_read(const Strip *strip, Op *variable) {
   return build_read(strip->grid->builder, lanes_of(strip, variable->type.element), variable, NULL);
 }
@@ -48,8 +43,8 @@ static Op *value_read(const Strip *strip, int kept) {
 static Op *position_has_bit(const Strip *strip, int kept, int bit) {
   Builder *builder = strip->grid->builder;
   Op *codes = variable_read(strip, strip->codes);
-  return with_constant(builder, OP_NE,
-                       with_constant(builder, OP_AND, codes, INT64_C(1) << (kept * POSITION_BITS + bit)), 0);
+  return build_with(builder, OP_NE,
+                    build_with(builder, OP_AND, codes, INT64_C(1) << (kept * POSITION_BITS + bit)), 0);
 }
 
 // `depth` counts from the step's first.
@@ -92,10 +87,10 @@ static Op *value_placed(const Strip *strip, int kept) {
   int bits = entry->operands[ROLE_B].element->bits;
   Op *value = build_convert(builder, value_read(strip, kept), element_integer(ELEMENT_UNSIGNED, bits));
   int move = kept * POSITION_BITS - __builtin_ctz((unsigned)bits);
-  Op *codes = with_constant(builder, move < 0 ? OP_SHL : OP_SHR, variable_read(strip, strip->codes),
-                            move < 0 ? -move : move);
+  Op *codes = build_with(builder, move < 0 ? OP_SHL : OP_SHR, variable_read(strip, strip->codes),
+                         move < 0 ? -move : move);
   return build_binary(builder, OP_SHL, build_convert(builder, value, &element_u32),
-                      with_constant(builder, OP_AND, codes, (entry->k - 1) * bits));
+                      build_with(builder, OP_AND, codes, (entry->k - 1) * bits));
 }
 
 // There is no cast between vectors of different lengths but through memory, which LLVM sees through.
