@@ -8,7 +8,8 @@ static Type shape_of(const Element *element, int rank, const int64_t *extents) {
   return type_shaped(TYPE_VALUE, element, rank, extents);
 }
 
-Op *build_reinterpreted(Builder *builder, Op *tile, const Element *element) {
+// The same bytes as a tile of `element`, whose width must divide a row's.
+static Op *build_reinterpreted(Builder *builder, Op *tile, const Element *element) {
   if (tile->type.element->bits == element->bits) return build_bitcast(builder, tile, element);
   Type type = type_with_element(tile->type, element);
   type.extents[type.rank - 1] = type.extents[type.rank - 1] * tile->type.element->bits / element->bits;
@@ -22,6 +23,10 @@ static Op *leading_columns(Builder *builder, Op *tile, int64_t count) {
   Type shape = tile->type;
   shape.extents[1] = count;
   return build_load(builder, build_corner(builder, local, shape), NULL);
+}
+
+Op *build_code_words(Builder *builder, Op *codes, int64_t depth) {
+  return leading_columns(builder, build_reinterpreted(builder, codes, &element_u32), depth / WORD_DEPTH);
 }
 
 // A byte for each group, with its code in the low half.

@@ -3,8 +3,8 @@
 
 #include "ir/builder.h"
 
-// The same bytes as a tile of `element`, whose width must divide a row's.
-Op *build_reinterpreted(Builder *builder, Op *tile, const Element *element);
+// The same codes in u32s. `depth` is K, a multiple of WORD_DEPTH.
+Op *build_code_words(Builder *builder, Op *codes, int64_t depth);
 
 // The [M, K] tile that `values` and `codes` stand for.
 Op *build_expanded(Builder *builder, Op *values, Op *codes);

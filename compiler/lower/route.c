@@ -65,7 +65,7 @@ static Op *build_held_factor(Builder *builder, const Operands *operands, const P
 }
 
 static Op *build_held_codes(Builder *builder, const Operands *operands, const Product *product) {
-  return build_held(builder, build_reinterpreted(builder, operands->codes, &element_u32),
+  return build_held(builder, build_code_words(builder, operands->codes, operands->problem.k),
                     product->sparse.codes);
 }
 

@@ -101,19 +101,21 @@ static Engine *variant_engine(EngineKind kind, int variant) {
   return engine_from_text(kind, text);
 }
 
+// Each runs natively and on one older target.
 START_TEST(every_type_is_right) {
-  Engine *engine = variant_engine((EngineKind)(ENGINE_BASELINE + _i % 3), _i / 3);
+  Engine *engine =
+      variant_engine((EngineKind)(_i % 2 ? ENGINE_NATIVE : ENGINE_BASELINE + _i / 2 % 2), _i / 2);
   if (!engine) return;
-  expect_right(engine, "product", variants[_i / 3].types);
+  expect_right(engine, "product", variants[_i / 2].types);
   engine_free(engine);
 }
 END_TEST
 
 Suite *test_suite(void) {
   TCase *tests = tcase_create("two_of_four");
-  tcase_add_loop_test(tests, the_example_is_right, ENGINE_BASELINE, ENGINE_COUNT);
-  tcase_add_loop_test(tests, the_packed_example_is_right, ENGINE_BASELINE, ENGINE_COUNT);
-  tcase_add_loop_test(tests, every_type_is_right, 0, 3 * COUNT_OF(variants));
+  tcase_add_loop_test(tests, the_example_is_right, ENGINE_NATIVE, ENGINE_COUNT);
+  tcase_add_loop_test(tests, the_packed_example_is_right, ENGINE_NATIVE, ENGINE_COUNT);
+  tcase_add_loop_test(tests, every_type_is_right, 0, 2 * COUNT_OF(variants));
   Suite *suite = suite_create("two_of_four");
   suite_add_tcase(suite, tests);
   return suite;

@@ -10,6 +10,7 @@ enum {
   ENOUGH_ACCUMULATORS = 8, // to hide an instruction's latency
   MAX_ROWS = 4,            // each keeps its codes in a general register
   INSTRUCTIONS_IN_A_STEP = 256,
+  INSTRUCTIONS_AT_AN_EDGE = 64,
   AHEAD_BYTES = 4096,
   MAX_PREFETCHED_ROW_BYTES = 1024,
 };
@@ -105,8 +106,9 @@ static void warp_emit(Panel *panel, Op *row) {
                                   : build_read(builder, type, at.c, c_offset(panel, grid->c, i)));
 
   prefetch_next_b(panel, &at, row);
+  int most = panel->width == grid->columns.full ? INSTRUCTIONS_IN_A_STEP : INSTRUCTIONS_AT_AN_EDGE;
   Steps steps = steps_enter(grid, at.codes, panel->words, type_scalar(&element_u32), panel->height,
-                            sparse_step_groups(grid, INSTRUCTIONS_IN_A_STEP / (GROUP_KEPT * count)));
+                            sparse_step_groups(grid, most / (GROUP_KEPT * count)));
   prefetch_values(panel, &at, &steps, row);
   for (int kept = 0; kept < steps.groups * GROUP_KEPT; kept++)
     for (int i = 0; i < panel->height; i++) multiply(panel, &at, &steps, i, kept);

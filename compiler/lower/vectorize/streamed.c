@@ -166,15 +166,13 @@ static void strip_finish(const Strip *strip) {
   Op *offsets = op_equals(stride, 1) ? build_i64(builder, 0)
                                      : product_of(builder, lane_numbers(&site, &element_i32),
                                                   build_convert(builder, stride, &element_i32));
-  for (Branch branch = branch_on(builder, grid->clear); branch_next(&branch);) {
-    for (int column = 0; column < strip->width; column++) {
-      Op *c = build_offset(builder, strip->at.c, build_i64(builder, column));
-      Op *total = variable_read(strip, strip->sums[column]);
-      if (strip->excesses[column])
-        total = difference(builder, total, variable_read(strip, strip->excesses[column]));
-      if (!branch.is_taken) total = sum(builder, total, build_read(builder, total->type, c, offsets));
-      build_write(builder, c, offsets, total);
-    }
+  for (int column = 0; column < strip->width; column++) {
+    Op *c = build_offset(builder, strip->at.c, build_i64(builder, column));
+    Op *total = variable_read(strip, strip->sums[column]);
+    if (strip->excesses[column])
+      total = difference(builder, total, variable_read(strip, strip->excesses[column]));
+    Op *before = build_read(builder, total->type, c, offsets);
+    build_write(builder, c, offsets, build_select(builder, grid->clear, total, sum(builder, before, total)));
   }
 }
 
