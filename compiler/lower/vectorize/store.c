@@ -58,7 +58,7 @@ void vectorize_zeros(Vectorizer *vectorizer, Op *local) {
 
 // What the word at `place` holds once the value has been added to its element.
 static Op *word_after_adding(Builder *builder, Place place, const Formula *formula, Op *word, Op *value) {
-  if (place.field_bits) {
+  if (formula && place.field_bits) {
     Op *total =
         routine_inline(builder, formula->routine, (Op *[]){field_of_byte(builder, place, word), value});
     return byte_with_field(builder, place, word, total);
