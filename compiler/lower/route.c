@@ -99,6 +99,10 @@ static Op *build_is_thin(Builder *builder, Op *b, int64_t columns) {
 }
 
 static void build_routes(Builder *builder, const Operands *operands, const Routes *routes, Op *is_thin) {
+  if (!routes->thin) {
+    build_route(builder, operands, routes->wide);
+    return;
+  }
   // What both sides hold alike is made before them, so that there is one of it.
   if (is_thin->code != OP_CONSTANT && routes->wide->route != ROUTE_EXPANDED) {
     build_held_codes(builder, operands, routes->thin);
@@ -115,9 +119,8 @@ static Op *route_rule(Rewriter *rewriter, Op *op) {
   Builder *builder = &rewriter->builder;
   Operands operands = operands_of(rewriter, op, router->ranges);
   Routes routes = routes_choose(router->lowering, &operands.problem, op->as.product);
-  Op *is_thin = build_bool(builder, routes.thin);
-  if (routes.thin && routes.wide)
-    is_thin = build_is_thin(builder, operands.factors[ROLE_B], routes.thin->sparse.columns);
+  Op *is_thin = NULL;
+  if (routes.thin) is_thin = build_is_thin(builder, operands.factors[ROLE_B], routes.thin->sparse.columns);
   if (routes.thin && op_equals(is_thin, false)) {
     routes.thin = NULL;
     routes.no_thin = "B is not loaded from a region whose end would show its width";

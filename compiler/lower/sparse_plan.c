@@ -182,7 +182,7 @@ Routes routes_choose(const Lowering *lowering, const Problem *problem, const Pro
     return (Routes){.wide = expanded, .no_thin = reason, .expansion = reason};
   }
   Routes routes = {.thin = plan_thin(&planner), .no_thin = "the named entry is no dot product of integers"};
-  if (routes.thin && problem->n <= routes.thin->sparse.columns) return routes;
+  if (routes.thin && problem->n <= routes.thin->sparse.columns) return (Routes){.wide = routes.thin};
   Match addressed = best_match(&planner, false, can_address);
   routes.expansion = expansion_reason(&planner, &addressed);
   routes.wide = routes.expansion ? expanded : plan_addressed(&planner, addressed.intrinsic);
@@ -202,12 +202,15 @@ void routes_explain(const Lowering *lowering, const Routes *routes, Span span) {
   Text *text = lowering->explanation;
   Location at = span_location(span);
   text_print(text, "%s:%d:%d: sparse product\n", at.path, at.line, at.column);
+  const Product *wide = routes->wide;
+  if (wide->route == ROUTE_PERMUTED || wide->route == ROUTE_SPREAD) {
+    explain_thin(text, wide, true);
+    return;
+  }
   if (routes->thin)
-    explain_thin(text, routes->thin, !routes->wide);
+    explain_thin(text, routes->thin, false);
   else
     text_print(text, "  no plan for a thin B, since %s\n", routes->no_thin);
-  const Product *wide = routes->wide;
-  if (!wide) return;
   text_print(text, "  %s: ", routes->thin ? "otherwise" : "always");
   if (routes->expansion)
     text_print(text, "A is expanded for a dense product, since %s\n", routes->expansion);

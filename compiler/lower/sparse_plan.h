@@ -9,7 +9,8 @@
 #include "lower/match.h"
 
 typedef struct Routes {
-  Product *wide, *thin;  // either may be null, but only `thin` if the tile is wide
+  Product *wide;         // for as many columns as the tile has, even if those are few
+  Product *thin;         // for fewer, or null
   const char *no_thin;   // why there is no `thin`
   const char *expansion; // why `wide` expands A, if it does
 } Routes;
