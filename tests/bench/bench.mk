@@ -75,7 +75,12 @@ $(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@echo '  LINK  $@'
 	@$(CC) $^ $(BENCH_LIBS) -o $@
 
+# Lint needs only the headers of the two peers that are slow to install.
+HEADERS := $(BUILD)/peers-headers
+$(HEADERS)/include/ggml.h:
+	@scripts/install-peers $(HEADERS) --no-deps mkl-include 'llama.cpp=*=cpu*'
+
 tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d linear ggml_blocks) runtime \
   $(call kernels,matmul_2of4_packed dense_weights matmul_fp8 posit) \
-  $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h $(GGML)/include/ggml.h
-	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(MKL)/include -isystem $(GGML)/include)
+  $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(HEADERS)/include/ggml.h
+	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(HEADERS)/include)

@@ -69,9 +69,10 @@ int holding_field_bits(Holding holding) {
 }
 
 int64_t holding_bytes(Holding holding) {
-  if (holding_field_bits(holding)) {
+  int field_bits = holding_field_bits(holding);
+  if (field_bits) {
     int64_t row = holding.value->type.extents[holding.value->type.rank - 1];
-    return type_count(holding.value->type) / row * int_ceil_div(row, CHAR_BIT / holding_field_bits(holding));
+    return type_count(holding.value->type) / row * int_ceil_div(row, CHAR_BIT / field_bits);
   }
   if (!holding.distribution) return value_bytes(holding.value);
   int64_t bytes = element_bytes(holding.value->type.element);
