@@ -168,6 +168,7 @@ static void ggml_enter(Case *c, const Product *p) {
     ggml->graphs[i] = ggml_new_graph(ggml->activations);
     ggml_build_forward_expand(ggml->graphs[i], y);
   }
+  if (!y) die("there are no weights to multiply");
   ggml_backend_buffer_type_t memory = ggml_weight_memory(ggml, y);
   ggml->buffers[2] = ggml_backend_alloc_ctx_tensors_from_buft(ggml->weights, memory);
   if (!ggml->buffers[2]) die("ggml cannot allocate the weights");
