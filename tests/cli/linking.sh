@@ -115,8 +115,10 @@ test_both_definitions_of_the_status_agree() {
 # A kernel that took the name of anything the runtime defines or calls would break it.
 test_reserved_kernel_names() {
   local names
-  mapfile -t names < <(nm -g "$BUILD/lib/libtile.a" | awk 'NF > 1 { print $NF }' | sort -u)
-  names+=(tanh expf main new restrict memcpy printf int32_t tile_status NULL std)
+  mapfile -t names < <({
+    nm -g "$BUILD/lib/libtile.a" | awk 'NF > 1 { print $NF }'
+    printf '%s\n' tanh expf main new restrict memcpy printf int32_t tile_status NULL std
+  } | sort -u)
   printf 'kernel %s() {}\n' "${names[@]}" >k.tile
   expect_status 1 tilec k.tile --header k.h
   expect_text stderr 'k.tile:1:8: error:'
