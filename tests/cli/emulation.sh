@@ -23,7 +23,7 @@ PRODUCT(matmul_2of4, f32, f32, f32, PRODUCT_IS_SPARSE)
 PRODUCT(matmul_2of4_f16, f16, f16, f32, PRODUCT_IS_SPARSE)
 PRODUCT(matmul_2of4_i8, i8, i8, i32, PRODUCT_IS_SPARSE)
 END
-  cat "$ROOT"/dsl-examples/{matmul,matmul_u8i8,matmul_2of4,linear}.tile "$ROOT/tests/kernels/matmul_q4.tile" >products.tile
+  cat "$ROOT"/dsl-examples/{matmul,matmul_2of4,linear}.tile "$ROOT"/tests/kernels/matmul_{u8i8,q4}.tile >products.tile
   while read -r name _ a b c _; do
     print_kernel "$name" "$name" "$a" "$b" "$c" square 3 >>products.tile
     flags=0
