@@ -119,8 +119,6 @@ $(TILEC): $(MAIN) $(BUILD)/obj/compiler.a $(RUNTIME)
 	@echo '  LINK  $@'
 	@$(LINK) $^ $(LIBS) -o $@
 
-include runtime/sparse/sparse.mk
-
 # ---- Examples
 
 .PHONY: demo run-demo
@@ -215,5 +213,7 @@ tidy:
 tidy-demo: $(patsubst dsl-examples/%_demo.c,$(EXAMPLES)/%.h,$(wildcard dsl-examples/*_demo.c)) all
 	@$(call run_tidy,$(wildcard dsl-examples/*.c),$(EXAMPLE_FLAGS))
 
-include tests/bench/bench.mk
+# A part that needs rules of its own keeps them beside its sources.
+include runtime/sparse/sparse.mk
+include $(filter-out runtime/sparse/%,$(sort $(wildcard runtime/*/*.mk dsl-examples/*/*.mk tests/*/*.mk)))
 -include $(shell find $(BUILD)/obj $(BUILD)/pic -name '*.d' 2>/dev/null)
