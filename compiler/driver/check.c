@@ -100,6 +100,7 @@ static const Flag flags[] = {
 const Command command_check = {.name = "check",
                                .operands = "FILE [NAME=VALUE...]",
                                .summary = "Compares compiled code with the interpreter on random data.",
+                               .example = "tilec check matmul.tile --target portable K=100",
                                .max_operands = INT_MAX,
                                .shared = SHARED_SOURCE,
                                .flags = flags,

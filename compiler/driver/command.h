@@ -26,6 +26,7 @@ typedef struct Command {
   const char *name;     // null for compiling, which needs no word
   const char *operands; // for the help
   const char *summary;
+  const char *example; // whole command lines, one to a line
   int max_operands;
   SharedFlags shared;
   const Flag *flags; // its own, up to one with no name; may be null

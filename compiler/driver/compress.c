@@ -80,6 +80,7 @@ static const Flag flags[] = {
 const Command command_compress = {.name = "compress",
                                   .operands = "DENSE.npy VALUES.npy META.npy",
                                   .summary = "Writes the 2:4 form of a matrix.",
+                                  .example = "tilec compress dense.npy values.npy meta.npy --prune",
                                   .max_operands = OPERAND_COUNT,
                                   .flags = flags,
                                   .run = compress};

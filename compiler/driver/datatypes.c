@@ -60,6 +60,7 @@ static bool datatypes(Invocation *invocation) {
 const Command command_datatypes = {.name = "datatypes",
                                    .operands = "[NAME|CODE]",
                                    .summary = "Lists the table datatypes, or looks one up.",
+                                   .example = "tilec datatypes --table mine.yaml",
                                    .max_operands = 1,
                                    .shared = SHARED_TABLES,
                                    .run = datatypes};

@@ -27,10 +27,20 @@ static const Command *command_named(const char *name) {
   return commands[0];
 }
 
+static void example_print(const char *lines) {
+  printf("\nExample:\n\n");
+  while (*lines) {
+    int length = (int)strcspn(lines, "\n");
+    printf("  %.*s\n", length, lines);
+    lines += length + (lines[length] == '\n');
+  }
+}
+
 static void help_print(const Command *command) {
   printf("usage: tilec %s%s[OPTION...] %s\n\n%s\n\n", command->name ? command->name : "",
          command->name ? " " : "", command->operands ? command->operands : "", command->summary);
   command_print_flags(command);
+  if (command->example) example_print(command->example);
   if (command->name) return;
   printf("\nOther commands, each with its own --help:\n\n");
   for (int i = 1; i < COUNT_OF(commands); i++)

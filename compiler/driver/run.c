@@ -239,6 +239,7 @@ static const Flag flags[] = {
 const Command command_run = {.name = "run",
                              .operands = "FILE NAME=VALUE...",
                              .summary = "Runs a kernel on .npy files.",
+                             .example = "tilec run matmul.tile A=a.npy B=b.npy C=c.npy",
                              .max_operands = INT_MAX,
                              .shared = SHARED_SOURCE,
                              .flags = flags,
