@@ -8,6 +8,7 @@
 #include "codegen/isolate.h"
 #include "ir/packing.h"
 #include "support/diagnostic.h"
+#include "support/timings.h"
 
 #include <string.h>
 
@@ -135,14 +136,21 @@ static bool run_job(Context *context, const void *state, Text *output) {
   return succeeded;
 }
 
+static bool run_job_isolated(Context *context, const Job *job, Text *output) {
+  machine_initialize();
+  Isolation result = isolate(context, run_job, job, 0, output);
+  if (!result.finished) report_failure(context, job, result.complaint);
+  return result.succeeded;
+}
+
 bool unit_compile(Context *context, const Unit *unit, OutputKind kind, bool trampolines, Text *output) {
   Job job = {.unit = unit, .kind = kind, .trampolines = trampolines};
   find_users_parts(&context->arena, &job);
-  if (!job.users_entries.count && !job.users_target) return run_job(context, &job, output);
-  machine_initialize();
-  Isolation result = isolate(context, run_job, &job, 0, output);
-  if (!result.finished) report_failure(context, &job, result.complaint);
-  return result.succeeded;
+  double start = clock_seconds();
+  bool is_users = job.users_entries.count || job.users_target;
+  bool succeeded = is_users ? run_job_isolated(context, &job, output) : run_job(context, &job, output);
+  timings_add(context->timings, "llvm", start);
+  return succeeded;
 }
 
 bool codegen_emit(Context *context, const Unit *unit, OutputKind kind, Text *output) {

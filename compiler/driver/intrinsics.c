@@ -86,6 +86,7 @@ static const Flag flags[] = {
 const Command command_intrinsics = {.name = "intrinsics",
                                     .operands = "[NAME...]",
                                     .summary = "Lists the instructions in the tables, or verifies them.",
+                                    .example = "tilec intrinsics --table mine.yaml --verify",
                                     .max_operands = INT_MAX,
                                     .shared = SHARED_TABLES,
                                     .flags = flags,

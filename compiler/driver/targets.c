@@ -35,5 +35,6 @@ static bool targets(Invocation *invocation) {
 
 const Command command_targets = {.name = "targets",
                                  .summary = "Lists the processors that can be compiled for.",
+                                 .example = "tilec targets --table mine.yaml",
                                  .shared = SHARED_TABLES,
                                  .run = targets};

@@ -5,6 +5,7 @@
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "support/diagnostic.h"
+#include "support/timings.h"
 
 #include <string.h>
 
@@ -61,7 +62,9 @@ static const Function *lower_parts(Lowering *lowering, const Function *kernel, i
 
 static const Function *lower_from(Lowering *lowering, const Function *kernel, int first, Level level) {
   for (int i = first; i < COUNT_OF(passes) && passes[i].level <= level; i++) {
+    double start = clock_seconds();
     kernel = passes[i].run(lowering, kernel);
+    timings_add(lowering->context->timings, passes[i].name, start);
     if (!kernel) return NULL;
     if (is_dumped(lowering, passes[i].name)) {
       text_print(lowering->dump, "// after %s, for %s\n", passes[i].name, lowering->target->name);

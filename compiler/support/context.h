@@ -14,6 +14,7 @@ typedef struct Context {
   Text messages; // rendered diagnostics; the driver prints them and the tests read them
   int error_count;
   bool colour;
+  struct Timings *timings; // null unless they were asked for
 } Context;
 
 Context *context_new(void);
