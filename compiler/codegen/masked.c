@@ -4,10 +4,12 @@
 // masked off, which needs no branch at all.
 #include "codegen/emitter.h"
 
+#include "support/integers.h"
+
 #include <llvm/Config/llvm-config.h>
 #include <string.h>
 
-enum { SPARE_BYTES = 8 };
+enum { SPARE_BYTES = 8, NARROWEST_REGISTER_BYTES = 16, WIDEST_MASK_BITS = 64 };
 
 static int lane_bytes(LaneAccess access) {
   return element_bytes(access.type.element);
@@ -18,10 +20,15 @@ static bool is_scattered(LaneAccess access) {
 }
 
 // Hardware that can mask bytes has mask registers, and can gather and scatter words under them.
+static bool has_mask_registers(const Emitter *emitter) {
+  return emitter->variant->target->masked_bytes == 1;
+}
+
 static bool hardware_masks(const Emitter *emitter, LaneAccess access) {
   int narrowest = emitter->variant->target->masked_bytes;
   if (!narrowest) return false;
-  return is_scattered(access) ? narrowest == 1 && lane_bytes(access) >= 4 : lane_bytes(access) >= narrowest;
+  return is_scattered(access) ? has_mask_registers(emitter) && lane_bytes(access) >= 4
+                              : lane_bytes(access) >= narrowest;
 }
 
 // Calls one of LLVM's four masked accesses. `value` is what is written, or what masked-off lanes read.
@@ -40,6 +47,42 @@ static LLVMValueRef call_masked(Machine *machine, LaneAccess access, LLVMValueRe
   LLVMValueRef call = llvm_call(machine, callee, count, arguments);
   if (LLVM_VERSION_MAJOR >= 22) LLVMSetInstrParamAlignment(call, 1 + writes, (unsigned)lane_bytes(access));
   return call;
+}
+
+// The first `lanes` of a vector, or all of it and then poison.
+static LLVMValueRef resized(Machine *machine, LLVMValueRef vector, int64_t lanes) {
+  LLVMValueRef *picks = ARENA_ARRAY(&machine->context->arena, LLVMValueRef, lanes);
+  for (int64_t i = 0; i < lanes; i++)
+    picks[i] = i < LLVMGetVectorSize(LLVMTypeOf(vector)) ? llvm_i32(machine, i)
+                                                         : LLVMGetPoison(llvm_integer_type(machine, 32));
+  return LLVMBuildShuffleVector(machine->builder, vector, LLVMGetPoison(LLVMTypeOf(vector)),
+                                LLVMConstVector(picks, (unsigned)lanes), "");
+}
+
+// LLVM would widen a mask by a move between mask registers that clears the upper bits. Its register allocator
+// takes that move for a copy and drops it in a spill, after which lanes outside the buffer are written. So a
+// mask is widened here, in an ordinary register.
+static LLVMValueRef mask_widened(Machine *machine, LLVMValueRef mask, Type wide) {
+  LLVMBuilderRef builder = machine->builder;
+  LLVMValueRef bits = LLVMBuildBitCast(
+      builder, mask, llvm_integer_type(machine, (int)LLVMGetVectorSize(LLVMTypeOf(mask))), "");
+  bits = llvm_opaque(machine, LLVMBuildZExt(builder, bits, llvm_integer_type(machine, WIDEST_MASK_BITS), ""));
+  bits = LLVMBuildTruncOrBitCast(builder, bits, llvm_integer_type(machine, (int)type_count(wide)), "");
+  return LLVMBuildBitCast(builder, bits, llvm_type(machine, type_with_element(wide, &element_bool)), "");
+}
+
+// An access that the hardware masks. Under mask registers it is made to fill a whole vector register.
+static LLVMValueRef call_hardware(Emitter *emitter, LaneAccess access, LLVMValueRef value, bool writes) {
+  Machine *machine = emitter->machine;
+  int64_t lanes = type_count(access.type);
+  int64_t whole = int_max(int_power_of_two_above(lanes), NARROWEST_REGISTER_BYTES / lane_bytes(access));
+  if (!has_mask_registers(emitter) || lanes == 1 || whole == lanes || whole > WIDEST_MASK_BITS)
+    return call_masked(machine, access, value, writes);
+  access.type = type_vector(access.type.element, whole);
+  access.mask = mask_widened(machine, access.mask, access.type);
+  if (is_scattered(access)) access.address = resized(machine, access.address, whole);
+  LLVMValueRef result = call_masked(machine, access, resized(machine, value, whole), writes);
+  return writes ? NULL : resized(machine, result, lanes);
 }
 
 // The same access with every lane on.
@@ -171,7 +214,7 @@ static void write_scalar(Machine *machine, LaneAccess access, LLVMValueRef value
 LLVMValueRef emit_lane_read(Emitter *emitter, LaneAccess access, LLVMValueRef otherwise) {
   Machine *machine = emitter->machine;
   if (!access.type.rank) return read_scalar(machine, access, otherwise);
-  if (access.mask && hardware_masks(emitter, access)) return call_masked(machine, access, otherwise, false);
+  if (access.mask && hardware_masks(emitter, access)) return call_hardware(emitter, access, otherwise, false);
   if (!is_scattered(access)) return call_helper(emitter, access, otherwise, false);
   LLVMValueRef unused = LLVMGetPoison(llvm_stored_type(machine, access.type));
   LLVMValueRef value = call_masked(machine, unmasked(emitter, access), unused, false);
@@ -183,7 +226,7 @@ void emit_lane_write(Emitter *emitter, LaneAccess access, LLVMValueRef value) {
   if (!access.type.rank)
     write_scalar(machine, access, value);
   else if (access.mask && hardware_masks(emitter, access))
-    call_masked(machine, access, value, true);
+    call_hardware(emitter, access, value, true);
   else if (is_scattered(access))
     call_masked(machine, unmasked(emitter, access), value, true);
   else

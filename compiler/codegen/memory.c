@@ -71,16 +71,6 @@ static LLVMValueRef address_of(Emitter *emitter, const Op *op) {
                      emitter_operand(emitter, op, 0), offset);
 }
 
-// LLVM cannot look through an empty piece of assembly.
-static LLVMValueRef pin(Emitter *emitter, LLVMValueRef address) {
-  static const char constraints[] = "=r,0";
-  LLVMTypeRef pointer = LLVMTypeOf(address);
-  LLVMTypeRef signature = LLVMFunctionType(pointer, &pointer, 1, false);
-  LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, constraints, sizeof constraints - 1, false, false,
-                                          LLVMInlineAsmDialectATT, false);
-  return LLVMBuildCall2(emitter->builder, signature, nothing, &address, 1, "");
-}
-
 static LLVMValueRef read_memory(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
   LaneAccess access = {.type = op->type, .address = address_of(emitter, op)};
@@ -135,7 +125,9 @@ static void prefetch(Emitter *emitter, const Op *op) {
 LLVMValueRef emit_memory(Emitter *emitter, const Op *op) {
   switch (op->code) {
   case OP_ALLOCATE: return allocate(emitter, op);
-  case OP_OFFSET: return op->as.is_pinned ? pin(emitter, address_of(emitter, op)) : address_of(emitter, op);
+  case OP_OFFSET:
+    return op->as.is_pinned ? llvm_opaque(emitter->machine, address_of(emitter, op))
+                            : address_of(emitter, op);
   case OP_READ: return read_memory(emitter, op);
   case OP_COMPARE_SWAP: return compare_swap(emitter, op);
   case OP_WRITE: write_memory(emitter, op); return NULL;

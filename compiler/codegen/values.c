@@ -99,6 +99,16 @@ LLVMValueRef llvm_splat(Machine *machine, LLVMValueRef scalar, Type shape) {
   return LLVMBuildShuffleVector(machine->builder, first, poison, zeros, "");
 }
 
+// LLVM cannot look through an empty piece of assembly.
+LLVMValueRef llvm_opaque(Machine *machine, LLVMValueRef scalar) {
+  static const char constraints[] = "=r,0";
+  LLVMTypeRef type = LLVMTypeOf(scalar);
+  LLVMTypeRef signature = LLVMFunctionType(type, &type, 1, false);
+  LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, constraints, sizeof constraints - 1, false, false,
+                                          LLVMInlineAsmDialectATT, false);
+  return LLVMBuildCall2(machine->builder, signature, nothing, &scalar, 1, "");
+}
+
 LLVMValueRef llvm_to_stored(Machine *machine, Type type, LLVMValueRef value) {
   return holds_bools(type) ? LLVMBuildZExt(machine->builder, value, llvm_stored_type(machine, type), "")
                            : value;

@@ -28,6 +28,8 @@ LLVMValueRef llvm_global_constant(Machine *machine, LLVMValueRef value);   // it
 LLVMValueRef llvm_string(Machine *machine, const char *string);
 
 LLVMValueRef llvm_splat(Machine *machine, LLVMValueRef scalar, Type shape);
+LLVMValueRef llvm_opaque(Machine *machine,
+                         LLVMValueRef scalar); // the same value, of which LLVM knows nothing
 LLVMValueRef llvm_to_stored(Machine *machine, Type type, LLVMValueRef value);
 LLVMValueRef llvm_from_stored(Machine *machine, Type type, LLVMValueRef value);
 LLVMValueRef llvm_load(Machine *machine, LLVMTypeRef type, LLVMValueRef address, int alignment);

@@ -73,6 +73,28 @@ test_the_best_instruction_for_bf16() {
   expect_text listing ldtilecfg
 }
 
+# LLVM drops this move when it spills a mask, which turns on lanes that lie outside the buffer.
+test_no_mask_is_widened_by_a_move() {
+  local type lanes
+  for type in u8 i16 f32; do
+    for lanes in 2 3 5 7 8 9 12; do
+      cat <<END
+kernel copy_${type}_$lanes(N: size, R: size, X: ${type}[N % 6, $lanes], Z: u64[N % 6, $lanes], inout Y: ${type}[N % 6, $lanes]) {
+  parallel n in 0..N {
+    for r in 0..R {
+      Y[n, :] = X[r, :];
+      Y[n, :] = $type(Z[r, :]);
+    }
+  }
+}
+END
+    done
+  done >masks.tile
+  expect_status 0 tilec masks.tile --target x86-64-v4 --emit asm -o masks.s
+  expect_text masks.s '{%k'
+  if grep -E 'kmovb\s+%k[0-7], %k' masks.s; then fail "a mask is widened by a move"; fi
+}
+
 test_a_spill_is_seen() {
   cat >greedy.yaml <<END
 targets: [{name: greedy, extends: haswell, vector_registers: 32}]
