@@ -11,6 +11,8 @@ typedef enum {
   ROLE_OURS,
   ROLE_PEER,
   ROLE_ASIDE, // shown, but not a peer, since it is spared work that ours does
+  ROLE_TUNED, // our kernel again, with a tuning record
+  ROLE_PEAK,  // as many multiply-adds from registers; it has no output
 } Role;
 
 typedef struct Contender {
@@ -23,10 +25,11 @@ typedef struct Contender {
   int process;                            // only for one that runs in another
 } Contender;
 
-enum { MAX_CONTENDERS = 6, MAX_CLEANUPS = 64 };
+enum { MAX_CONTENDERS = 16, MAX_CLEANUPS = 128 };
 
 typedef struct Case {
   int threads;
+  double tuning_seconds;    // to spend on a new tuning record; with 0, only an existing one is used
   double operations, bytes; // one of them, for each call
   void *output;
   size_t count;
@@ -43,11 +46,12 @@ typedef struct Case {
 
 typedef struct Family {
   const char *title;
-  const char *const *shapes;                   // ends with null
+  const char *const *shapes;                   // ends with null; null if all is done in `conclude`
   bool (*prepare)(Case *c, const char *shape); // false if the shape is not one of this family's
   bool uses_openblas, uses_torch;
   const char *(*sole_peer)(void);   // its name and version; null if oneDNN is a peer
   void (*conclude)(double seconds); // prints more, after a run of all shapes; may be null
+  const char *(*more_peers)(void);  // the names and versions of any others; may be null
 } Family;
 
 // Each NAME_bench.c defines this.
@@ -79,10 +83,19 @@ typedef struct Quartiles {
   double lower, median, upper;
 } Quartiles;
 
+// A ratio is above 1 if tilec is faster. Both are zero for a peer that fell out in the heats.
 typedef struct Measurement {
-  double seconds;  // the median, for one call
-  Quartiles ratio; // of this contender's time to ours in the same round: above 1, ours is faster
+  double seconds;        // the median, for one call
+  Quartiles ratio;       // of this contender's time to ours in the same round
+  Quartiles tuned_ratio; // likewise to the tuned kernel's, if there is one
 } Measurement;
 
-// Fills one measurement for each contender, in about `seconds`.
+// Fills one measurement for each contender, in about `seconds` after the heats.
 void case_measure(const Case *c, double seconds, Measurement *measurements);
+// Sorts `values`.
+Quartiles quartiles(double *values, int count);
+
+// ---- results.c
+
+// Prints a figure that is not a shape's ratio, and adds it to the family's results.
+void figure_report(const char *what, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,21 +1,36 @@
 # `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
-# method and the variables.
+# method and the variables. A family's kernels and libraries are named here, or in a NAME.mk of its own.
 
-FAMILIES ?= gemm int8 two_of_four fused quantized datatypes csr
+ALL_FAMILIES := gemm int8 bf16 fused quantized datatypes two_of_four csr
+ALL_FAMILIES += $(filter-out $(ALL_FAMILIES),$(patsubst tests/bench/%_bench.c,%,$(wildcard tests/bench/*_bench.c)))
+FAMILIES ?= $(ALL_FAMILIES)
 PEERS ?= $(BUILD)/peers
+BLIS ?= $(PEERS)-blis
 TORCH ?= $(BUILD)/peers-torch
 MKL ?= $(BUILD)/peers-mkl
 GGML ?= $(BUILD)/peers-ggml
 
 BENCH := $(BUILD)/bench
-BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure onednn torch)
+BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure results onednn torch)
 BENCH_FLAGS = $(EXAMPLE_FLAGS) -D_GNU_SOURCE -isystem $(PEERS)/include \
-  -DTORCH_PYTHON='"$(abspath $(TORCH))/bin/python"' -DTORCH_SCRIPT='"$(CURDIR)/tests/bench/torch_peer.py"'
+  -DTORCH_PYTHON='"$(abspath $(TORCH))/bin/python"' -DTORCH_SCRIPT='"$(CURDIR)/tests/bench/torch_peer.py"' \
+  -DBENCH_DIRECTORY='"$(abspath $(BENCH))"' -DMKL_DIRECTORY='"$(abspath $(MKL))/lib"' -DTILEFLAGS='"$(TILEFLAGS)"'
 BENCH_LIBS = $(EXAMPLE_LIBS) -L$(PEERS)/lib -Wl,-rpath,$(abspath $(PEERS))/lib -ldnnl -lopenblas -lgomp
 
 kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
-$(BENCH)/gemm $(BENCH)/gemm_bench.o: $(call kernels,matmul)
+$(BENCH)/gemm $(BENCH)/gemm_bench.o $(BENCH)/bf16 $(BENCH)/bf16_bench.o: $(call kernels,matmul)
 $(BENCH)/int8 $(BENCH)/int8_bench.o: $(call kernels,matmul_u8i8)
+$(BENCH)/gemm $(BENCH)/int8 $(BENCH)/bf16: $(patsubst %,$(BENCH)/%.o,product peak mkl)
+$(BENCH)/mkl.o: $(MKL)/include/mkl_spblas.h
+$(BENCH)/mkl.o: private BENCH_FLAGS += -isystem $(MKL)/include
+
+# BLIS has the BLAS names too, so it comes after OpenBLAS. A shared LIBXSMM would load a second OpenBLAS.
+$(BENCH)/gemm: $(BENCH)/blis.o $(BENCH)/xsmm.o
+$(BENCH)/gemm: private BENCH_LIBS += $(BLIS)/lib/libxsmm.a -lopenblas -lm \
+  -L$(BLIS)/lib -Wl,-rpath,$(abspath $(BLIS))/lib -lblis
+$(BENCH)/blis.o $(BENCH)/xsmm.o: $(BLIS)/include/libxsmm.h
+$(BENCH)/blis.o $(BENCH)/xsmm.o: private BENCH_FLAGS += -isystem $(BLIS)/include
+
 $(BENCH)/two_of_four $(BENCH)/two_of_four_bench.o: $(call kernels,matmul_2of4_packed dense_weights)
 $(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d linear)
 
@@ -31,7 +46,7 @@ $(BENCH)/posit_library.o: dsl-examples/posit.c
 	@mkdir -p $(@D)
 	@$(CC) -O2 -march=native -c $< -o $@
 
-# Only this family has MKL. It takes its threads from the other peers' OpenMP.
+# This family links MKL. It takes its threads from the other peers' OpenMP.
 $(BENCH)/csr_bench.o: $(SPARSE_FILES) $(MKL)/include/mkl_spblas.h
 $(BENCH)/csr_bench.o: private BENCH_FLAGS += -isystem $(MKL)/include
 $(BENCH)/csr: $(BUILD)/lib/libtile_sparse.a
@@ -51,6 +66,10 @@ run-bench: $(BENCH)/machine $(FAMILIES:%=$(BENCH)/%) $(if $(filter fused,$(FAMIL
 $(PEERS)/include/dnnl.h:
 	@scripts/install-peers $(PEERS) 'onednn=3.*=omp*' openblas libgomp
 
+# BLIS's cblas.h would replace OpenBLAS's. LIBXSMM 2 is built only for glibc 2.38 and later.
+$(BLIS)/include/libxsmm.h:
+	@scripts/install-peers $(BLIS) 'blis=2.*=openmp*' 'libxsmm=1.17'
+
 # PyTorch brings its own BLAS and OpenMP, so it has a directory and a process of its own.
 $(TORCH)/bin/python:
 	@scripts/install-peers $(TORCH) pytorch-cpu numpy
@@ -61,17 +80,19 @@ $(MKL)/include/mkl_spblas.h:
 $(GGML)/include/ggml.h:
 	@scripts/install-ggml $(GGML)
 
-stamp.peers = $(abspath $(PEERS) $(TORCH) $(GGML))
+stamp.peers = $(abspath $(PEERS) $(TORCH) $(MKL) $(GGML))
 $(BENCH)/%.o: tests/bench/%.c $(wildcard tests/bench/*.h) $(RUNTIME_FILES) $(PEERS)/include/dnnl.h \
   $(BUILD)/stamps/peers
 	@mkdir -p $(@D)
 	@echo '  CC    $<'
 	@$(CC) $(BENCH_FLAGS) -O2 -g -march=native -ffp-contract=fast -c $< -o $@
 
-$(BENCH)/machine: $(BENCH)/machine.o
-	@$(CC) $< $(EXAMPLE_LIBS) -o $@
+$(BENCH)/results.o: $(BUILD)/stamps/tileflags
 
-$(FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
+$(BENCH)/machine: $(BENCH)/machine.o $(BENCH)/peak.o
+	@$(CC) $^ $(EXAMPLE_LIBS) -o $@
+
+$(ALL_FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@echo '  LINK  $@'
 	@$(CC) $^ $(BENCH_LIBS) -o $@
 
@@ -82,5 +103,5 @@ $(HEADERS)/include/ggml.h:
 
 tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d linear ggml_blocks) runtime \
   $(call kernels,matmul_2of4_packed dense_weights matmul_fp8 posit) \
-  $(PEERS)/include/dnnl.h $(SPARSE_FILES) $(HEADERS)/include/ggml.h
-	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(HEADERS)/include)
+  $(PEERS)/include/dnnl.h $(BLIS)/include/libxsmm.h $(SPARSE_FILES) $(HEADERS)/include/ggml.h
+	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(HEADERS)/include -isystem $(BLIS)/include)

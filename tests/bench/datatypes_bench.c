@@ -88,4 +88,8 @@ static bool prepare(Case *c, const char *shape) {
 
 static const char *const shapes[] = {"fp8-1024x1024x1024", "posit8-64x128x128", NULL};
 
-const Family family = {"Table datatypes (M x N x K)", shapes, .prepare = prepare};
+static const char *peer_name(void) {
+  return "tilec with f32 weights, and tilec calling a C library";
+}
+
+const Family family = {"Table datatypes (M x N x K)", shapes, .prepare = prepare, .sole_peer = peer_name};

@@ -1,5 +1,6 @@
 // Prints the processor and what it can do at best: multiply-adds from registers, and reads from memory.
 #include "clock.h"
+#include "peak.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -8,18 +9,7 @@
 #include <string.h>
 #include <tile.h>
 
-#if defined(__AVX512F__)
-enum { LANES = 16, CHAINS = 16 };
-#elif defined(__AVX__)
-enum { LANES = 8, CHAINS = 12 };
-#elif defined(__aarch64__)
-enum { LANES = 4, CHAINS = 24 };
-#else
-enum { LANES = 4, CHAINS = 12 };
-#endif
-typedef float Vector __attribute__((vector_size(LANES * sizeof(float))));
-
-enum { STEPS = 1 << 22, READ_BYTES = 1 << 30, STREAMS = 4, TRIES = 7 };
+enum { READ_BYTES = 1 << 30, STREAMS = 4, TRIES = 7 };
 
 typedef struct Work {
   pthread_t thread;
@@ -27,18 +17,6 @@ typedef struct Work {
   size_t count;
   Vector result; // keeps the work from being optimised away
 } Work;
-
-static void *multiply_add(void *argument) {
-  Work *work = argument;
-  Vector factor = work->data[0] + 0.5f, chains[CHAINS];
-  for (int i = 0; i < CHAINS; i++) chains[i] = work->data[i];
-  for (int step = 0; step < STEPS; step++) {
-#pragma GCC unroll 32
-    for (int i = 0; i < CHAINS; i++) chains[i] = chains[i] * factor + factor;
-  }
-  for (int i = 0; i < CHAINS; i++) work->result += chains[i];
-  return NULL;
-}
 
 // Several streams keep more reads in flight than one does.
 static void *read_all(void *argument) {
@@ -53,7 +31,7 @@ static void *read_all(void *argument) {
   return NULL;
 }
 
-static double best_seconds(void *(*function)(void *), const Vector *data, int threads) {
+static double best_read_seconds(const Vector *data, int threads) {
   Work works[threads];
   size_t share = READ_BYTES / sizeof(Vector) / threads;
   double best = INFINITY;
@@ -61,7 +39,7 @@ static double best_seconds(void *(*function)(void *), const Vector *data, int th
     double start = clock_seconds();
     for (int i = 0; i < threads; i++) {
       works[i] = (Work){.data = data + i * share, .count = share};
-      if (pthread_create(&works[i].thread, NULL, function, &works[i]) != 0) return NAN;
+      if (pthread_create(&works[i].thread, NULL, read_all, &works[i]) != 0) return NAN;
     }
     for (int i = 0; i < threads; i++) pthread_join(works[i].thread, NULL);
     best = fmin(best, clock_seconds() - start);
@@ -70,10 +48,11 @@ static double best_seconds(void *(*function)(void *), const Vector *data, int th
 }
 
 static void peaks_print(const Vector *data, int threads) {
+  double peak = 0;
+  for (int attempt = 0; attempt < 4 * TRIES; attempt++)
+    peak = fmax(peak, peak_operations_per_second(threads));
   printf("%d thread%s: f32 FMA peak %.0f GFLOP/s, read bandwidth %.1f GB/s\n", threads,
-         threads > 1 ? "s" : "",
-         2e-9 * LANES * CHAINS * STEPS * threads / best_seconds(multiply_add, data, threads),
-         1e-9 * READ_BYTES / best_seconds(read_all, data, threads));
+         threads > 1 ? "s" : "", 1e-9 * peak, 1e-9 * READ_BYTES / best_read_seconds(data, threads));
 }
 
 // x86 gives a name and a model; Arm gives only numbers.
