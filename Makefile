@@ -54,19 +54,14 @@ TESTS ?= $(filter-out $(WITHOUT),$(GENERATOR) $(UNIT_TESTS) $(wildcard tests/cli
 TILEC := $(BUILD)/bin/tilec
 RUNTIME_FILES := $(BUILD)/lib/libtile.a $(BUILD)/include/tile.h
 SPARSE_FILES := $(BUILD)/lib/libtile_sparse.a $(BUILD)/include/tile_sparse.h
+INSTALLED := $(TILEC) $(RUNTIME_FILES) $(SPARSE_FILES)
 
 # ---- The product
 
-.PHONY: all objects runtime install clean FORCE
-all: $(TILEC) runtime $(SPARSE_FILES)
+.PHONY: all objects runtime clean FORCE
+all: # builds $(INSTALLED); see packaging/packaging.mk
 objects: $(COMPILER) $(RUNTIME)
 runtime: $(RUNTIME_FILES)
-
-install: all
-	install -d '$(DESTDIR)$(PREFIX)'/bin '$(DESTDIR)$(PREFIX)'/lib '$(DESTDIR)$(PREFIX)'/include
-	install -m 755 $(TILEC) '$(DESTDIR)$(PREFIX)'/bin
-	install -m 644 $(filter %.a,$(RUNTIME_FILES) $(SPARSE_FILES)) '$(DESTDIR)$(PREFIX)'/lib
-	install -m 644 $(filter %.h,$(RUNTIME_FILES) $(SPARSE_FILES)) '$(DESTDIR)$(PREFIX)'/include
 
 clean:
 	rm -rf $(BUILD)
@@ -216,4 +211,5 @@ tidy-demo: $(patsubst dsl-examples/%_demo.c,$(EXAMPLES)/%.h,$(wildcard dsl-examp
 # A part that needs rules of its own keeps them beside its sources.
 include runtime/sparse/sparse.mk
 include $(filter-out runtime/sparse/%,$(sort $(wildcard runtime/*/*.mk dsl-examples/*/*.mk tests/*/*.mk)))
+include packaging/packaging.mk
 -include $(shell find $(BUILD)/obj $(BUILD)/pic -name '*.d' 2>/dev/null)

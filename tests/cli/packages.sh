@@ -20,7 +20,7 @@ test_missing_packages_are_named_and_installed() {
   expect_status 0 install_packages build test
   expect_text stdout 'Installing missing packages: make gcc libc6-dev libyaml-dev'
   expect_equal "$(cut -d ' ' -f 1 apt.log | xargs)" 'update install'
-  grep -q '^install .* make gcc .* check g++ qemu-user' apt.log
+  grep -q '^install .* make gcc .* check g++ .*qemu-user' apt.log
 }
 
 test_other_users_need_sudo() {

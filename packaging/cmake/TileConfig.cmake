@@ -1,0 +1,55 @@
+# find_package(Tile). It defines tile_add_library() and these targets:
+#
+#   Tile::tilec     the compiler
+#   Tile::runtime   libtile.a and tile.h
+#   Tile::PART      libtile_PART.a, such as Tile::sparse; each is also a component
+#
+# Everything is found from where this file lies, so the installation can be moved.
+
+if(CMAKE_VERSION VERSION_LESS 3.20)
+  set(Tile_FOUND FALSE)
+  set(Tile_NOT_FOUND_MESSAGE "Tile needs CMake 3.20 or later, which reads depfiles with every generator")
+  return()
+endif()
+cmake_policy(VERSION 3.20...3.31)
+
+function(_tile_import_targets)
+  # The real path matters where /lib is a link to /usr/lib.
+  file(REAL_PATH "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" here)
+  get_filename_component(prefix "${here}/../../.." ABSOLUTE)
+
+  add_executable(Tile::tilec IMPORTED)
+  set_target_properties(Tile::tilec PROPERTIES IMPORTED_LOCATION "${prefix}/bin/tilec")
+
+  add_library(Tile::runtime STATIC IMPORTED)
+  set_target_properties(Tile::runtime PROPERTIES
+    IMPORTED_LOCATION "${prefix}/lib/libtile.a"
+    INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include"
+    INTERFACE_LINK_LIBRARIES "pthread;m")
+
+  foreach(part sparse cuda)
+    if(EXISTS "${prefix}/lib/libtile_${part}.a")
+      add_library(Tile::${part} STATIC IMPORTED)
+      set_target_properties(Tile::${part} PROPERTIES
+        IMPORTED_LOCATION "${prefix}/lib/libtile_${part}.a"
+        INTERFACE_LINK_LIBRARIES "Tile::runtime;${CMAKE_DL_LIBS}")
+    endif()
+  endforeach()
+endfunction()
+
+if(NOT TARGET Tile::tilec)
+  _tile_import_targets()
+endif()
+
+foreach(_tile_component IN LISTS Tile_FIND_COMPONENTS)
+  set(Tile_${_tile_component}_FOUND FALSE)
+  if(TARGET Tile::${_tile_component})
+    set(Tile_${_tile_component}_FOUND TRUE)
+  elseif(Tile_FIND_REQUIRED_${_tile_component})
+    set(Tile_FOUND FALSE)
+    set(Tile_NOT_FOUND_MESSAGE "This installation of Tile has no component '${_tile_component}'")
+  endif()
+endforeach()
+unset(_tile_component)
+
+include("${CMAKE_CURRENT_LIST_DIR}/TileAddLibrary.cmake")
