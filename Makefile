@@ -39,7 +39,7 @@ LIBS = $(LLVM_LIBS) -lyaml -lm -ldl -pthread
 # ---- Files
 
 object = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
-SHIPPED := $(sort $(wildcard intrinsics/*.yaml intrinsics/*.tile))
+SHIPPED := $(sort $(wildcard intrinsics/*.yaml intrinsics/*.tile compiler/driver/python/*.py))
 MAIN := $(call object,compiler/driver/main.c)
 COMPILER := $(filter-out $(MAIN),$(call object,$(wildcard compiler/*/*.c compiler/*/*/*.c))) $(BUILD)/obj/shipped.o \
   $(call object,runtime/sparse/compress.c)

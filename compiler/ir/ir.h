@@ -286,6 +286,7 @@ typedef struct Parameter {
   const Datatype *datatype; // if its elements are the codes of a table type
   bool is_size;
   bool is_packed;
+  bool has_strides;        // of its own, and so need not be dense
   bool shapes_block;       // the extents or strides of a packed buffer mention it
   bool is_block;           // it stands for the packed buffers
   const char *declaration; // "out C: f32[M, N]", with settings filled in

@@ -235,6 +235,7 @@ static Parameter declare_parameter(Checker *checker, const ParameterSyntax *synt
                        : syntax->mode == MODE_INOUT ? ACCESS_INOUT
                                                     : ACCESS_READ;
     parameter.is_packed = syntax->mode == MODE_PACKED;
+    parameter.has_strides = syntax->strides.count > 0;
     return parameter;
   }
   if (syntax->mode != MODE_PLAIN || syntax->strides.count) {

@@ -39,9 +39,9 @@ static int printable_length(const char *bytes, int64_t available) {
     code = code << 6 | ((unsigned char)bytes[i] & 0x3FU);
   }
   static const uint32_t least[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
-  bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  bool is_no_character = (code >= 0xD800 && code <= 0xDFFF) || code == 0xFFFE || code == 0xFFFF;
   bool turns_text_round = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code < least[length] || code > 0x10FFFF || is_surrogate || turns_text_round ? 0 : length;
+  return code < least[length] || code > 0x10FFFF || is_no_character || turns_text_round ? 0 : length;
 }
 
 // Returns how many columns it took.
@@ -62,6 +62,12 @@ static int append_visibly(Text *text, const char *bytes, int64_t count) {
     at += length ? length : 1;
   }
   return columns;
+}
+
+const char *string_visible(Arena *arena, const char *bytes) {
+  Text text = {.arena = arena};
+  append_visibly(&text, bytes, (int64_t)strlen(bytes));
+  return text_string(&text);
 }
 
 static void append_message(Text *text, const char *message) {

@@ -12,5 +12,8 @@ void diagnostic_note(Context *context, Span span, const char *format, ...) PRINT
 const char *diagnostic_suggestion(Context *context, const char *name, const char *const *candidates,
                                   int count);
 
+// The text as a diagnostic would show it: valid UTF-8, with <XX> for each byte that cannot be printed.
+const char *string_visible(Arena *arena, const char *bytes);
+
 // So many errors have been reported that further ones are only counted; looking for more is wasted.
 bool diagnostic_is_saturated(const Context *context);

@@ -1,4 +1,5 @@
-// The files of intrinsics/, which the build embeds so that tilec works wherever it is moved.
+// The files of intrinsics/ and the text that Python modules share. The build embeds them, so that tilec works
+// wherever it is moved.
 #pragma once
 
 #include <stddef.h>
