@@ -3,7 +3,7 @@
 
 ALL_FAMILIES := gemm int8 bf16 fused quantized datatypes two_of_four csr
 ALL_FAMILIES += $(filter-out $(ALL_FAMILIES),$(patsubst tests/bench/%_bench.c,%,$(wildcard tests/bench/*_bench.c)))
-FAMILIES ?= $(ALL_FAMILIES)
+FAMILIES ?= $(ALL_FAMILIES) minilm
 PEERS ?= $(BUILD)/peers
 BLIS ?= $(PEERS)-blis
 TORCH ?= $(BUILD)/peers-torch
