@@ -4,8 +4,8 @@
 # dsl-examples/ and intrinsics/, with tilec on the PATH and an empty HOME.
 #
 #   fence            what happens to the block
-#   ```sh            It runs, and every command must succeed. Where the page has written no Makefile, `make` only
-#                    checks that the project has those targets and variables.
+#   ```sh            It runs, and every command must succeed, also in a pipe, so avoid `| head`. Where the page has
+#                    written no Makefile, `make` only checks that the project has those targets and variables.
 #   ```tile          `tilec check` compiles it and compares it with the interpreter.
 #   ```yaml          tilec loads it as a table.
 #   ```c  ```cpp     It compiles, with <assert.h>, <stdio.h> and <stdlib.h>. If it has a main, it is linked with
