@@ -11,10 +11,11 @@ MKL ?= $(BUILD)/peers-mkl
 GGML ?= $(BUILD)/peers-ggml
 
 BENCH := $(BUILD)/bench
-BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure results onednn torch)
+BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure results program onednn torch)
 BENCH_FLAGS = $(EXAMPLE_FLAGS) -D_GNU_SOURCE -isystem $(PEERS)/include \
   -DTORCH_PYTHON='"$(abspath $(TORCH))/bin/python"' -DTORCH_SCRIPT='"$(CURDIR)/tests/bench/torch_peer.py"' \
-  -DBENCH_DIRECTORY='"$(abspath $(BENCH))"' -DMKL_DIRECTORY='"$(abspath $(MKL))/lib"' -DTILEFLAGS='"$(TILEFLAGS)"'
+  -DBENCH_DIRECTORY='"$(abspath $(BENCH))"' -DMKL_DIRECTORY='"$(abspath $(MKL))/lib"' \
+  -DSOURCE_DIR='"$(CURDIR)"' -DTILEC='"$(abspath $(TILEC))"' -DTILEFLAGS='"$(TILEFLAGS)"'
 BENCH_LIBS = $(EXAMPLE_LIBS) -L$(PEERS)/lib -Wl,-rpath,$(abspath $(PEERS))/lib -ldnnl -lopenblas -lgomp
 
 kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
@@ -31,6 +32,8 @@ $(BENCH)/gemm: private BENCH_LIBS += $(BLIS)/lib/libxsmm.a -lopenblas -lm \
 $(BENCH)/blis.o $(BENCH)/xsmm.o: $(BLIS)/include/libxsmm.h
 $(BENCH)/blis.o $(BENCH)/xsmm.o: private BENCH_FLAGS += -isystem $(BLIS)/include
 
+$(BENCH)/overheads $(BENCH)/overheads_bench.o: $(call kernels,matmul overheads)
+$(BENCH)/compile_bench.o: $(TILEC)
 $(BENCH)/two_of_four $(BENCH)/two_of_four_bench.o: $(call kernels,matmul_2of4_packed dense_weights)
 $(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d linear)
 
@@ -102,6 +105,6 @@ $(HEADERS)/include/ggml.h:
 	@scripts/install-peers $(HEADERS) --no-deps mkl-include 'llama.cpp=*=cpu*'
 
 tidy-bench: $(call kernels,matmul matmul_u8i8 softmax layer_norm attention conv2d linear ggml_blocks) runtime \
-  $(call kernels,matmul_2of4_packed dense_weights matmul_fp8 posit) \
+  $(call kernels,matmul_2of4_packed dense_weights matmul_fp8 posit overheads) \
   $(PEERS)/include/dnnl.h $(BLIS)/include/libxsmm.h $(SPARSE_FILES) $(HEADERS)/include/ggml.h
 	@$(call run_tidy,$(wildcard tests/bench/*.c),$(BENCH_FLAGS) -isystem $(HEADERS)/include -isystem $(BLIS)/include)
