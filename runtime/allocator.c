@@ -2,8 +2,6 @@
 // longer fits any request, so its owner replaces it at its next use and nobody has to be interrupted.
 #include "internal.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -38,43 +36,25 @@ static void default_release(void *context, void *memory, size_t bytes) {
     munmap(memory, whole_huge_pages(bytes));
 }
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static tile_allocator current = {default_allocate, default_release, NULL};
-static atomic_uint generation;
-
-static void lock(void) {
-  pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void) {
-  pthread_mutex_unlock(&mutex);
-}
-
-__attribute__((constructor)) static void hold_lock_across_fork(void) {
-  pthread_atfork(lock, unlock, unlock);
-}
+atomic_uint tile_allocator_generation;
 
 void tile_allocator_replace(const tile_allocator *allocator) {
-  lock();
+  tile_rt_lock();
   current = allocator ? *allocator : (tile_allocator){default_allocate, default_release, NULL};
-  generation++;
-  unlock();
-}
-
-bool tile_scratch_fits(const Scratch *scratch, size_t bytes) {
-  return scratch->memory && bytes <= scratch->bytes &&
-         scratch->generation == atomic_load_explicit(&generation, memory_order_relaxed);
+  tile_allocator_generation++;
+  tile_rt_unlock();
 }
 
 bool tile_scratch_replace(Scratch *scratch, size_t bytes) {
   tile_scratch_release(scratch);
-  lock();
+  tile_rt_lock();
   tile_allocator allocator = current;
-  unsigned its_generation = generation;
-  unlock();
+  unsigned generation = tile_allocator_generation;
+  tile_rt_unlock();
 
   void *memory = allocator.allocate(allocator.context, bytes, CACHE_LINE);
-  if (memory) *scratch = (Scratch){memory, bytes, allocator.release, allocator.context, its_generation};
+  if (memory) *scratch = (Scratch){memory, bytes, allocator.release, allocator.context, generation};
   return memory != NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "tile_abi.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #pragma GCC visibility push(hidden)
@@ -18,6 +19,11 @@ enum {
 
 // Extends the text that tile_rt_fail began. What does not fit is dropped.
 void tile_error_append(const char *text);
+
+// ---- lock.c
+
+void tile_rt_lock(void);
+void tile_rt_unlock(void);
 
 // ---- processors.c
 
@@ -39,8 +45,18 @@ typedef struct Scratch {
   unsigned generation; // of the allocator
 } Scratch;
 
+extern atomic_uint tile_allocator_generation;
+
+static inline unsigned allocator_generation(void) {
+  return atomic_load_explicit(&tile_allocator_generation, memory_order_relaxed);
+}
+
+// `bytes` is not 0, so an empty block fits nothing.
+static inline bool scratch_fits(const Scratch *scratch, size_t bytes) {
+  return bytes <= scratch->bytes && scratch->generation == allocator_generation();
+}
+
 void tile_allocator_replace(const tile_allocator *allocator);
-bool tile_scratch_fits(const Scratch *scratch, size_t bytes);
 // Contents are lost. On failure the block is empty.
 bool tile_scratch_replace(Scratch *scratch, size_t bytes);
 void tile_scratch_release(Scratch *scratch);
@@ -63,6 +79,9 @@ static inline Frame *frame_of(void *memory) {
 typedef struct Slot {
   _Alignas(CACHE_LINE) _Atomic bool taken;
   Scratch block;
+  // A copy of the block's fields, so that a caller can see that it fits without taking the helper's line.
+  _Alignas(CACHE_LINE) atomic_size_t known_bytes;
+  atomic_uint known_generation;
 } Slot;
 
 // Tries to make the first `count` slots hold `bytes` each.

@@ -28,7 +28,8 @@ static void thread_exit_key_create(void) {
   has_thread_exit_key = pthread_key_create(&thread_exit_key, frames_release) == 0;
 }
 
-static Frame *frame_replace(Frame *old, size_t bytes) {
+// Kept out of line, so that a warm call saves no registers for it.
+__attribute__((cold, noinline)) static Frame *frame_replace(Frame *old, size_t bytes) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, thread_exit_key_create);
   if (has_thread_exit_key) pthread_setspecific(thread_exit_key, &thread_exit_key);
@@ -56,7 +57,7 @@ void *tile_rt_enter(int64_t bytes, int64_t task_bytes) {
 
   Frame *frame = idle_frames;
   if (frame) idle_frames = frame->next_idle;
-  if (!frame || !tile_scratch_fits(&frame->block, total)) frame = frame_replace(frame, total);
+  if (!frame || !scratch_fits(&frame->block, total)) frame = frame_replace(frame, total);
   if (!frame) {
     tile_rt_fail(TILE_ERR_MEMORY, "there is not enough memory for the kernel's scratch");
     return NULL;
@@ -96,20 +97,27 @@ void tile_slot_give_back(Slot *slot) {
   atomic_store_explicit(&slot->taken, false, memory_order_release);
 }
 
+static void slot_give_back_changed(Slot *slot) {
+  slot->known_bytes = slot->block.bytes;
+  slot->known_generation = slot->block.generation;
+  tile_slot_give_back(slot);
+}
+
 void tile_slots_reserve(int count, size_t bytes) {
   for (int number = 0; number < count; number++) {
     Slot *slot = slot_find_or_create(number);
     if (!slot) return;
+    if (bytes <= slot->known_bytes && slot->known_generation == allocator_generation()) continue;
     if (!slot_try_take(slot)) continue;
-    bool ready = tile_scratch_fits(&slot->block, bytes) || tile_scratch_replace(&slot->block, bytes);
-    tile_slot_give_back(slot);
+    bool ready = scratch_fits(&slot->block, bytes) || tile_scratch_replace(&slot->block, bytes);
+    slot_give_back_changed(slot);
     if (!ready) return;
   }
 }
 
 static bool slot_try_take_fitting(Slot *slot, size_t bytes) {
   if (!slot || !slot_try_take(slot)) return false;
-  if (tile_scratch_fits(&slot->block, bytes)) return true;
+  if (scratch_fits(&slot->block, bytes)) return true;
   tile_slot_give_back(slot);
   return false;
 }
@@ -130,7 +138,7 @@ static void idle_scratch_release(void) {
     Slot *slot = slots[number];
     if (!slot_try_take(slot)) continue;
     tile_scratch_release(&slot->block);
-    tile_slot_give_back(slot);
+    slot_give_back_changed(slot);
   }
 }
 

@@ -1,31 +1,25 @@
 // Which threads run kernels. A launch takes a copy of the settings, so they may change at any time.
 #include "internal.h"
 
-#include <pthread.h>
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static tile_executor host_executor;
 static int pool_threads; // 0 until the default is needed
 
-static void lock(void) {
-  pthread_mutex_lock(&mutex);
-}
+// Spares a launch the lock. It is 0 if there is an executor, or until the first launch after a change.
+static atomic_int known_pool_threads;
 
-static void unlock(void) {
-  pthread_mutex_unlock(&mutex);
-}
-
-__attribute__((constructor)) static void hold_lock_across_fork(void) {
-  pthread_atfork(lock, unlock, unlock);
+static tile_executor executor_find(void) {
+  tile_rt_lock();
+  if (!pool_threads && !host_executor.run) pool_threads = tile_default_threads();
+  tile_executor executor = host_executor.run ? host_executor : (tile_executor){.threads = pool_threads};
+  if (executor.threads > MAX_THREADS) executor.threads = MAX_THREADS;
+  if (!executor.run) known_pool_threads = executor.threads;
+  tile_rt_unlock();
+  return executor;
 }
 
 tile_executor tile_current_executor(void) {
-  lock();
-  if (!pool_threads && !host_executor.run) pool_threads = tile_default_threads();
-  tile_executor executor = host_executor.run ? host_executor : (tile_executor){.threads = pool_threads};
-  unlock();
-  if (executor.threads > MAX_THREADS) executor.threads = MAX_THREADS;
-  return executor;
+  int threads = atomic_load_explicit(&known_pool_threads, memory_order_relaxed);
+  return threads ? (tile_executor){.threads = threads} : executor_find();
 }
 
 int tile_get_threads(void) {
@@ -42,9 +36,10 @@ static void spare_workers_end(void) {
 
 tile_status tile_set_threads(int count) {
   if (count < 0) return tile_rt_fail(TILE_ERR_ARGUMENT, "tile_set_threads: the count is negative");
-  lock();
+  tile_rt_lock();
   pool_threads = count;
-  unlock();
+  known_pool_threads = 0;
+  tile_rt_unlock();
   spare_workers_end();
   return TILE_OK;
 }
@@ -52,9 +47,10 @@ tile_status tile_set_threads(int count) {
 tile_status tile_set_executor(const tile_executor *executor) {
   if (executor && (!executor->run || executor->threads < 1))
     return tile_rt_fail(TILE_ERR_ARGUMENT, "tile_set_executor: run must be set and threads at least 1");
-  lock();
+  tile_rt_lock();
   host_executor = executor ? *executor : (tile_executor){0};
-  unlock();
+  known_pool_threads = 0;
+  tile_rt_unlock();
   spare_workers_end();
   return TILE_OK;
 }
