@@ -26,7 +26,10 @@ LLVM_ROOT := $(if $(LLVM_CONFIG),$(shell $(LLVM_CONFIG) --prefix))
 NO_LLVM = $(error LLVM 19 to 22 was not found. Install llvm-19-dev or set LLVM_CONFIG)
 llvm = $(if $(LLVM_ROOT),$(shell $(LLVM_CONFIG) $1),$(NO_LLVM))
 LLVM_INCLUDE = -isystem $(call llvm,--includedir)
-LLVM_LIBS = $(call llvm,--ldflags --libs --system-libs) -Wl,-rpath,$(call llvm,--libdir) \
+# The loader is told where the library really lies, unless it looks there anyway. On Debian, LLVM's own
+# directory has only a link from the -dev package, which a .deb must not need.
+LLVM_RPATH = $(filter-out /usr/lib/ /usr/lib64/ /usr/lib/%-linux-gnu/,$(sort $(dir $(realpath $(call llvm,--libfiles)))))
+LLVM_LIBS = $(call llvm,--ldflags --libs --system-libs) $(LLVM_RPATH:%=-Wl,-rpath,%) \
   $(if $(filter static,$(call llvm,--shared-mode)),-lstdc++)
 
 LANGUAGE = -std=c11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -Icompiler -Iruntime

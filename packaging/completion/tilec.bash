@@ -10,7 +10,7 @@ _tilec_offer() { # [PREFIX]
 
 _tilec_offer_paths() { # COMPGEN_OPTION...
   compopt -o filenames 2>/dev/null
-  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -d -- "$current" && compgen "$@" -- "$current")
+  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -o plusdirs "$@" -- "$current")
 }
 
 # Prints what SCRIPT, for sed, finds in the .tile files on the command line.
