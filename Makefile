@@ -52,7 +52,7 @@ SUPPORT := $(call object,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*_fuzz.c))
 GENERATOR := $(BUILD)/tests/generator
-TESTS ?= $(filter-out $(WITHOUT),$(GENERATOR) $(UNIT_TESTS) $(wildcard tests/cli/*.sh))
+TESTS ?= $(filter-out $(WITHOUT) $(addprefix %/,$(WITHOUT)),$(GENERATOR) $(UNIT_TESTS) $(wildcard tests/cli/*.sh))
 
 TILEC := $(BUILD)/bin/tilec
 RUNTIME_FILES := $(BUILD)/lib/libtile.a $(BUILD)/include/tile.h
