@@ -5,6 +5,7 @@
 #include "driver/externs.h"
 #include "lower/lower.h"
 #include "support/diagnostic.h"
+#include "support/timings.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -17,8 +18,10 @@ static const struct {
     {SHARED_SOURCE, {"-D", "NAME=VALUE", "override a setting in every kernel that has it", true}},
     {SHARED_SOURCE, {"-I", "DIR", "look for imports here too", true}},
     {SHARED_TABLES, {"--table", "FILE", "add a YAML table of intrinsics, datatypes or targets", true}},
+    {SHARED_SOURCE, {"--tuning", "FILE", "take settings from the records that 'tilec tune' wrote", true}},
     {SHARED_SOURCE, {"--dump-after", "PASS", "print the IR on standard error after a pass, or 'all'", false}},
     {SHARED_SOURCE, {"--verify-ir", NULL, "check the IR after every pass", false}},
+    {SHARED_SOURCE, {"--time-passes", NULL, "print each pass's time on standard error", false}},
     {0, {"--help", NULL, "print this text", true}},
     {0, {"--version", NULL, "print the version", true}},
 };
@@ -182,6 +185,11 @@ static bool options_read(const Invocation *invocation, PipelineOptions *options)
       ARRAY_PUSH(&context->arena, &options->tables, table);
       ok &= table != NULL;
     }
+    if (strcmp(name, "--tuning") == 0) {
+      const Source *records = source_read(context, value, (Span){0});
+      ARRAY_PUSH(&context->arena, &options->tunings, records);
+      ok &= records != NULL;
+    }
   }
   return ok;
 }
@@ -189,7 +197,10 @@ static bool options_read(const Invocation *invocation, PipelineOptions *options)
 Pipeline *invocation_pipeline(Invocation *invocation) {
   Context *context = invocation->context;
   PipelineOptions options;
+  if (invocation_has(invocation, "--time-passes")) context->timings = timings_new(&context->arena);
+  double start = clock_seconds();
   Pipeline *pipeline = options_read(invocation, &options) ? pipeline_new(context, &options) : NULL;
+  timings_add(context->timings, "tables", start);
   if (invocation->command->shared != SHARED_SOURCE) return pipeline;
 
   const Source *source = source_read(context, invocation->operands.items[0], (Span){0});

@@ -19,7 +19,7 @@ typedef struct Invocation Invocation;
 typedef enum {
   SHARED_TABLES = 1, // --table
   SHARED_TARGETS,    // --target
-  SHARED_SOURCE,     // -D, -I, --dump-after and --verify-ir; the first operand is a .tile file
+  SHARED_SOURCE,     // -D, -I, --tuning and those that watch the passes; the first operand is a .tile file
 } SharedFlags;
 
 typedef struct Command {

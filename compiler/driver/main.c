@@ -2,6 +2,7 @@
 // result into an exit status.
 #include "driver/command.h"
 #include "support/diagnostic.h"
+#include "support/timings.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -92,6 +93,7 @@ static void *process_run(void *data) {
   bool ok = invocation_run(&invocation, process->count, process->arguments);
   if (fflush(stdout) != 0 || ferror(stdout))
     diagnostic_error(context, (Span){0}, "cannot write to standard output: %s", strerror(errno));
+  if (context->timings) timings_print(&context->messages, context->timings);
   messages_flush(context);
 
   if (invocation.is_misused) {

@@ -2,7 +2,11 @@
 // errors that do not depend on each other.
 #include "driver/pipeline.h"
 
+#include "driver/tuning.h"
 #include "lower/lower.h"
+#include "support/timings.h"
+
+#include <string.h>
 
 static bool span_is_in(Span span, const Source *file) {
   const Source *source = span.source;
@@ -39,6 +43,8 @@ Pipeline *pipeline_new(Context *context, const PipelineOptions *options) {
 
   bool ok = true;
   for (int i = 0; i < options->tables.count; i++) ok &= table_add(pipeline, options->tables.items[i]);
+  for (int i = 0; i < options->tunings.count; i++)
+    ok &= records_read(context, options->tunings.items[i], &pipeline->records);
   if (!ok) return NULL;
 
   pipeline->targets =
@@ -51,9 +57,21 @@ Pipeline *pipeline_new(Context *context, const PipelineOptions *options) {
 
 bool pipeline_check(Pipeline *pipeline, const Source *source) {
   int errors_before = pipeline->context->error_count;
+  double start = clock_seconds();
   pipeline->source = source;
   pipeline->program = sema_check(pipeline->context, source, &pipeline->options.sema);
+  pipeline->tuned.count = 0;
+  if (pipeline->context->error_count == errors_before) tuning_apply(pipeline);
+  timings_add(pipeline->context->timings, "parse and check", start);
   return pipeline->context->error_count == errors_before;
+}
+
+const Tuned *pipeline_tuned(const Pipeline *pipeline, const Function *kernel, const Target *target) {
+  for (int i = 0; i < pipeline->tuned.count; i++) {
+    const Tuned *tuned = &pipeline->tuned.items[i];
+    if (tuned->target == target && strcmp(tuned->kernel->name, kernel->name) == 0) return tuned;
+  }
+  return NULL;
 }
 
 static bool target_lower(Pipeline *pipeline, const Target *target, Level level, FunctionList *lowered) {
@@ -68,7 +86,8 @@ static bool target_lower(Pipeline *pipeline, const Target *target, Level level, 
                        .explanation = options->explanation};
   const FunctionList *kernels = &pipeline->program.kernels;
   for (int i = 0; i < kernels->count; i++) {
-    const Function *kernel = lower_kernel(&lowering, kernels->items[i], level);
+    const Tuned *tuned = pipeline_tuned(pipeline, kernels->items[i], target);
+    const Function *kernel = lower_kernel(&lowering, tuned ? tuned->kernel : kernels->items[i], level);
     if (kernel) ARRAY_PUSH(&pipeline->context->arena, lowered, kernel);
   }
   return lowered->count == kernels->count;
@@ -99,6 +118,14 @@ Executable *pipeline_load(Pipeline *pipeline) {
   return executable_load(pipeline->context, arena_copy(&pipeline->context->arena, &renamed, sizeof renamed));
 }
 
+Executable *pipeline_load_one(const Pipeline *pipeline, const Function *kernel, const Target *target) {
+  Pipeline one = *pipeline;
+  one.program.kernels = (FunctionList){.items = &kernel, .count = 1};
+  one.targets = (TargetList){.items = &target, .count = 1};
+  one.tuned.count = 0;
+  return pipeline_load(&one);
+}
+
 NameList pipeline_inputs(const Pipeline *pipeline) {
   Arena *arena = &pipeline->context->arena;
   NameList paths = {0};
@@ -106,5 +133,7 @@ NameList pipeline_inputs(const Pipeline *pipeline) {
     ARRAY_PUSH(arena, &paths, pipeline->program.sources.items[i]->path);
   for (int i = 0; i < pipeline->options.tables.count; i++)
     ARRAY_PUSH(arena, &paths, pipeline->options.tables.items[i]->path);
+  for (int i = 0; i < pipeline->options.tunings.count; i++)
+    ARRAY_PUSH(arena, &paths, pipeline->options.tunings.items[i]->path);
   return paths;
 }

@@ -1,5 +1,6 @@
 // The ways in: every kernel and instance of a file with its settings, or one `fn` of a library.
 #include "sema/coded.h"
+#include "sema/fingerprint.h"
 
 #include <limits.h>
 #include <string.h>
@@ -59,14 +60,21 @@ static void check_define_is_used(Checker *checker, const char *name) {
                      candidates_suggestion(checker->context, &candidates, name));
 }
 
-static Map parse_defines(Checker *checker, const SemaOptions *options) {
+const char *defines_find(const DefineList *defines, const char *name) {
+  for (int i = 0; i < defines->count; i++)
+    if (strcmp(defines->items[i].name, name) == 0) return defines->items[i].value;
+  return NULL;
+}
+
+// `origin` says in diagnostics where the values came from.
+static Map parse_defines(Checker *checker, const DefineList *given, const char *origin) {
   Context *context = checker->context;
   Map defines = {0};
-  for (int i = 0; i < options->defines.count; i++) {
-    Define define = options->defines.items[i];
+  for (int i = 0; i < given->count; i++) {
+    Define define = given->items[i];
     const char *name = name_intern(context, define.name, strlen(define.name));
     check_define_is_used(checker, name);
-    const char *path = string_format(checker->arena, "<-D %s>", name);
+    const char *path = string_format(checker->arena, "<%s %s>", origin, name);
     const Source *source = source_from_text(context, path, define.value, strlen(define.value));
     override_set(checker, &defines, name, syntax_parse_expression(context, source));
   }
@@ -110,9 +118,17 @@ static Value check_setting(Checker *checker, const Expr *expr) {
                        value_description(checker, value));
 }
 
+static Setting setting_of(const char *name, Value value) {
+  if (value.kind == VALUE_POLICY) return (Setting){name, SETTING_POLICY, value.policy};
+  if (value.kind == VALUE_INTEGER && value.integer == (int64_t)value.integer)
+    return (Setting){name, SETTING_INTEGER, (int64_t)value.integer};
+  return (Setting){name, SETTING_OTHER, 0};
+}
+
 // A default may use the settings before it. What overrides one sees only consts.
-static void check_settings(Checker *checker, const Definition *kernel, const Map *overrides,
-                           const Map *defines) {
+static SettingList check_settings(Checker *checker, const Definition *kernel, const Map *overrides,
+                                  const Map *defines) {
+  SettingList settings = {0};
   checker->unit.in_setting = true;
   for (int i = 0; i < kernel->decl->settings.count; i++) {
     const NamedExpr *setting = &kernel->decl->settings.items[i];
@@ -123,8 +139,10 @@ static void check_settings(Checker *checker, const Definition *kernel, const Map
     Value value = check_setting(checker, override ? override : setting->value);
     if (override) checker_leave(checker);
     scope_bind(checker, &setting->name, value);
+    ARRAY_PUSH(checker->arena, &settings, setting_of(name, value));
   }
   checker->unit.in_setting = false;
+  return settings;
 }
 
 // The kernel's settings are all that is bound so far.
@@ -143,22 +161,22 @@ static void check_instance_names(Checker *checker, const Decl *instance, const D
   }
 }
 
-static const Function *check_kernel(Checker *checker, Definition *definition, const Map *defines) {
+static Variation check_kernel(Checker *checker, Definition *definition, Map overrides, const Map *defines) {
   const Decl *decl = definition->decl;
   checker_start_function(checker, decl->name.text, FUNCTION_KERNEL, decl->name.span);
-  Map overrides = {0};
   Definition *kernel = resolve_kernel(checker, definition, &overrides);
-  if (!kernel) return NULL;
+  if (!kernel) return (Variation){0};
   checker_enter(checker, definition, NULL, 0);
   if (expansion_count(&checker->module, kernel) > MAX_OPERATIONS)
     checker_refuse_size(checker, decl->name.span);
-  check_settings(checker, kernel, &overrides, defines);
+  SettingList settings = check_settings(checker, kernel, &overrides, defines);
   if (kernel != definition) check_instance_names(checker, decl, kernel->decl);
   check_parameters(checker, kernel->decl);
   check_statements(checker, kernel->decl->body);
   checker_spend(checker, decl->name.span, 0);
   checker_leave(checker);
-  return checker->unit.has_failed ? NULL : checker->builder.function;
+  return (Variation){.function = checker->unit.has_failed ? NULL : checker->builder.function,
+                     .settings = settings};
 }
 
 Program sema_check(Context *context, const Source *source, const SemaOptions *options) {
@@ -166,14 +184,37 @@ Program sema_check(Context *context, const Source *source, const SemaOptions *op
   if (!options) options = &none;
   Checker checker;
   checker_start(&checker, context, source, options);
-  Map defines = parse_defines(&checker, options);
+  Map defines = parse_defines(&checker, &options->defines, "-D");
   Program program = checker.module.program;
   for (int i = 0; i < checker.module.kernels.all.count && !checker.has_given_up; i++) {
-    const Function *kernel = check_kernel(&checker, checker.module.kernels.all.items[i], &defines);
+    const Function *kernel =
+        check_kernel(&checker, checker.module.kernels.all.items[i], (Map){0}, &defines).function;
     if (kernel) ARRAY_PUSH(&context->arena, &program.kernels, kernel);
   }
   coded_report_lacks(&checker);
   return program;
+}
+
+Variation sema_vary(Context *context, const Source *source, const SemaOptions *options, const char *kernel,
+                    DefineList settings) {
+  int errors = context->error_count;
+  Checker checker;
+  checker_start(&checker, context, source, options);
+  Map defines = parse_defines(&checker, &options->defines, "-D");
+  Definition *definition =
+      namespace_find(&checker.module.kernels, name_intern(context, kernel, strlen(kernel)), INT_MAX);
+  Variation variation =
+      check_kernel(&checker, definition, parse_defines(&checker, &settings, "setting"), &defines);
+  coded_report_lacks(&checker);
+  if (context->error_count != errors) return (Variation){0};
+  variation.fingerprint = fingerprint_of(context, &checker.module, definition->decl);
+  return variation;
+}
+
+const Setting *variation_setting(const Variation *variation, const char *name) {
+  for (int i = 0; i < variation->settings.count; i++)
+    if (strcmp(variation->settings.items[i].name, name) == 0) return &variation->settings.items[i];
+  return NULL;
 }
 
 Library *library_load(Context *context, const Source *source) {

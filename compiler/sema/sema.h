@@ -7,8 +7,11 @@ typedef struct Define {
   const char *name, *value; // -D NAME=VALUE
 } Define;
 
+typedef ARRAY(Define) DefineList;
+const char *defines_find(const DefineList *defines, const char *name); // its value, or null
+
 typedef struct SemaOptions {
-  ARRAY(Define) defines;
+  DefineList defines;
   ARRAY(const char *) import_directories;
   DatatypeList datatypes;
   const char *arch; // picks among their C functions
@@ -22,6 +25,27 @@ typedef struct Program {
 // A kernel starts with its arguments' checks and an OP_BUFFER for every buffer, used or not. Its leading
 // `require`s follow, then every OP_SCRATCH, and only then anything that writes.
 Program sema_check(Context *context, const Source *source, const SemaOptions *options);
+
+typedef enum { SETTING_INTEGER, SETTING_POLICY, SETTING_OTHER } SettingKind;
+
+typedef struct Setting {
+  const char *name;
+  SettingKind kind;
+  int64_t value; // the integer or the Policy
+} Setting;
+
+typedef ARRAY(Setting) SettingList;
+
+typedef struct Variation {
+  const Function *function; // null after diagnostics
+  SettingList settings;     // as they came out
+  const char *fingerprint;  // of its text; see fingerprint.c
+} Variation;
+
+// One kernel or instance of a source that has passed sema_check. `settings` win over all other values.
+Variation sema_vary(Context *context, const Source *source, const SemaOptions *options, const char *kernel,
+                    DefineList settings);
+const Setting *variation_setting(const Variation *variation, const char *name); // or null
 
 // A file of `fn`s, checked once and expanded on demand.
 typedef struct Library Library;

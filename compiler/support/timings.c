@@ -1,4 +1,4 @@
-// Times are by the wall clock, since LLVM does its work in a child process. Stages do not nest, so what
+// Times are by the wall clock, since LLVM may do its work in a child process. Stages do not nest, so what
 // they leave of the total is a row of its own.
 #include "support/timings.h"
 
