@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,4 +57,25 @@ const char *path_with_extension(Arena *arena, const char *path, const char *exte
   const char *base = path_base(path), *dot = strrchr(base, '.');
   size_t length = dot && dot != base ? (size_t)(dot - path) : strlen(path);
   return string_format(arena, "%.*s%s", (int)length, path, extension);
+}
+
+// If even the directory is missing, writing the file will say so.
+static const char *path_resolved(Arena *arena, const char *path) {
+  char real[PATH_MAX];
+  if (realpath(path, real)) return string_format(arena, "%s", real);
+  if (!realpath(path_directory(arena, path), real)) return path;
+  return string_format(arena, "%s/%s", real[1] ? real : "", path_base(path));
+}
+
+const char *path_seen_from(Arena *arena, const char *origin, const char *path) {
+  origin = path_resolved(arena, origin);
+  path = path_resolved(arena, path);
+  size_t shared = 0;
+  for (size_t i = 0; origin[i] && origin[i] == path[i]; i++)
+    if (origin[i] == '/') shared = i + 1;
+  Text text = {.arena = arena};
+  for (const char *c = origin + shared; *c; c++)
+    if (*c == '/') text_print(&text, "../");
+  text_print(&text, "%s", path + shared);
+  return text_string(&text);
 }
