@@ -1,5 +1,8 @@
 // Line tables from spans. A `fn` is expanded long before this, so its lines belong to the function
 // that uses it, in a scope that names the file they came from.
+//
+// A line has many copies: for the interior and the edges, for whole vectors and the tail. gdb puts a
+// breakpoint on only one copy in each scope, so every basic block is a scope of its own.
 #include "codegen/lines.h"
 
 #include "codegen/values.h"
@@ -13,6 +16,8 @@ struct Lines {
   Machine *machine;
   LLVMDIBuilderRef builder;
   LLVMMetadataRef main_file, function;
+  LLVMBasicBlockRef block; // the one that `scope` is for
+  LLVMMetadataRef scope;
 };
 
 // There is no directory, so that the object does not depend on where it was built.
@@ -55,13 +60,27 @@ void lines_enter_function(Lines *lines, LLVMValueRef function, Span span) {
       LLVMDIBuilderCreateFunction(lines->builder, file, name, length, "", 0, file, (unsigned)at.line, type,
                                   is_local, true, (unsigned)at.line, LLVMDIFlagZero, true);
   LLVMSetSubprogram(function, lines->function);
+  lines->scope = lines->function;
+  lines->block = LLVMGetInsertBlock(lines->machine->builder);
   lines_locate(lines, span);
+}
+
+// LLVM and gdb both drop a scope that declares nothing. Importing the function is a declaration that never
+// shows.
+static LLVMMetadataRef scope_new(const Lines *lines) {
+  LLVMMetadataRef scope =
+      LLVMDIBuilderCreateLexicalBlock(lines->builder, lines->function, lines->main_file, 0, 0);
+  LLVMDIBuilderCreateImportedDeclaration(lines->builder, scope, lines->function, NULL, 0, "", 0, NULL, 0);
+  return scope;
 }
 
 void lines_locate(Lines *lines, Span span) {
   if (!lines) return;
   Location at = span.source ? span_location(span) : (Location){0};
-  LLVMMetadataRef scope = lines->function;
+  LLVMBasicBlockRef block = LLVMGetInsertBlock(lines->machine->builder);
+  if (block != lines->block) lines->scope = scope_new(lines);
+  lines->block = block;
+  LLVMMetadataRef scope = lines->scope;
   if (at.path)
     scope = LLVMDIBuilderCreateLexicalBlockFile(lines->builder, scope, file_named(lines, at.path), 0);
   LLVMSetCurrentDebugLocation2(lines->machine->builder,
