@@ -97,5 +97,6 @@ Quartiles quartiles(double *values, int count);
 
 // ---- results.c
 
+const char *processor_name(void);
 // Prints a figure that is not a shape's ratio, and adds it to the family's results.
 void figure_report(const char *what, const char *format, ...) __attribute__((format(printf, 2, 3)));

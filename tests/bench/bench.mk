@@ -1,7 +1,7 @@
 # `make bench`. Each NAME_bench.c is one family of workloads and one program; docs/benchmarks.md has the
 # method and the variables. A family's kernels and libraries are named here, or in a NAME.mk of its own.
 
-ALL_FAMILIES := gemm int8 bf16 fused quantized datatypes two_of_four csr
+ALL_FAMILIES := machine gemm int8 bf16 fused quantized datatypes two_of_four csr
 ALL_FAMILIES += $(filter-out $(ALL_FAMILIES),$(patsubst tests/bench/%_bench.c,%,$(wildcard tests/bench/*_bench.c)))
 FAMILIES ?= $(ALL_FAMILIES) minilm
 PEERS ?= $(BUILD)/peers
@@ -9,6 +9,7 @@ BLIS ?= $(PEERS)-blis
 TORCH ?= $(BUILD)/peers-torch
 MKL ?= $(BUILD)/peers-mkl
 GGML ?= $(BUILD)/peers-ggml
+SPEED_PAGE ?= docs/speed.md
 
 BENCH := $(BUILD)/bench
 BENCH_SHARED := $(patsubst %,$(BENCH)/%.o,main case measure results program onednn torch)
@@ -21,7 +22,8 @@ BENCH_LIBS = $(EXAMPLE_LIBS) -L$(PEERS)/lib -Wl,-rpath,$(abspath $(PEERS))/lib -
 kernels = $(patsubst %,$(EXAMPLES)/%.o,$1)
 $(BENCH)/gemm $(BENCH)/gemm_bench.o $(BENCH)/bf16 $(BENCH)/bf16_bench.o: $(call kernels,matmul)
 $(BENCH)/int8 $(BENCH)/int8_bench.o: $(call kernels,matmul_u8i8)
-$(BENCH)/gemm $(BENCH)/int8 $(BENCH)/bf16: $(patsubst %,$(BENCH)/%.o,product peak mkl)
+$(BENCH)/gemm $(BENCH)/int8 $(BENCH)/bf16: $(patsubst %,$(BENCH)/%.o,product peak mkl tuned)
+$(BENCH)/gemm $(BENCH)/int8 $(BENCH)/bf16: private BENCH_LIBS += '-Wl,--export-dynamic-symbol=tile_rt_*'
 $(BENCH)/mkl.o: $(MKL)/include/mkl_spblas.h
 $(BENCH)/mkl.o: private BENCH_FLAGS += -isystem $(MKL)/include
 
@@ -34,6 +36,7 @@ $(BENCH)/blis.o $(BENCH)/xsmm.o: private BENCH_FLAGS += -isystem $(BLIS)/include
 
 $(BENCH)/overheads $(BENCH)/overheads_bench.o: $(call kernels,matmul overheads)
 $(BENCH)/compile_bench.o: $(TILEC)
+$(BENCH)/machine: $(BENCH)/peak.o
 $(BENCH)/two_of_four $(BENCH)/two_of_four_bench.o: $(call kernels,matmul_2of4_packed dense_weights)
 $(BENCH)/fused $(BENCH)/fused_bench.o: $(call kernels,softmax layer_norm attention conv2d linear)
 
@@ -56,15 +59,24 @@ $(BENCH)/csr: $(BUILD)/lib/libtile_sparse.a
 $(BENCH)/csr: private BENCH_LIBS += -L$(MKL)/lib -Wl,-rpath,$(abspath $(MKL))/lib \
   -Wl,--no-as-needed -lmkl_intel_lp64 -lmkl_gnu_thread -lmkl_core -lgomp -ldl
 
-.PHONY: bench run-bench tidy-bench
+.PHONY: bench run-bench publish-bench tidy-bench
 bench:
 	@scripts/install-packages build
 	@$(MAKE) $(PARALLEL) run-bench
 
+# Only a family that ran whole saves its results, and only this run's are published.
+publish = python3 -B tests/bench/publish.py '$(SPEED_PAGE)'
 run-bench: $(BENCH)/machine $(FAMILIES:%=$(BENCH)/%) $(if $(filter fused,$(FAMILIES)),$(TORCH)/bin/python)
+	@touch $(BENCH)/started
 	@$(BENCH)/machine
-	@echo 'tilec flags and tuning records: $(or $(TILEFLAGS),none)'
-	@status=0; for family in $(FAMILIES); do $(BENCH)/$$family $(ARGS) || status=1; done; exit $$status
+	@echo 'tilec flags: $(or $(TILEFLAGS),none)'
+	@status=0; for family in $(filter-out machine,$(FAMILIES)); do \
+	  $(BENCH)/$$family $(if $(TUNE),--tune $(TUNE)) $(ARGS) || status=1; done; \
+	saved=$$(find $(FAMILIES:%=$(BENCH)/%.tsv) -newer $(BENCH)/started 2>/dev/null); \
+	if [ -n "$$saved" ] && [ -n '$(SPEED_PAGE)' ]; then $(publish) $$saved || status=1; fi; exit $$status
+
+publish-bench:
+	@$(publish) $(wildcard $(FAMILIES:%=$(BENCH)/%.tsv))
 
 $(PEERS)/include/dnnl.h:
 	@scripts/install-peers $(PEERS) 'onednn=3.*=omp*' openblas libgomp
@@ -90,10 +102,7 @@ $(BENCH)/%.o: tests/bench/%.c $(wildcard tests/bench/*.h) $(RUNTIME_FILES) $(PEE
 	@echo '  CC    $<'
 	@$(CC) $(BENCH_FLAGS) -O2 -g -march=native -ffp-contract=fast -c $< -o $@
 
-$(BENCH)/results.o: $(BUILD)/stamps/tileflags
-
-$(BENCH)/machine: $(BENCH)/machine.o $(BENCH)/peak.o
-	@$(CC) $^ $(EXAMPLE_LIBS) -o $@
+$(BENCH)/results.o $(BENCH)/tuned.o: $(BUILD)/stamps/tileflags
 
 $(ALL_FAMILIES:%=$(BENCH)/%): $(BENCH)/%: $(BENCH)/%_bench.o $(BENCH_SHARED)
 	@echo '  LINK  $@'

@@ -35,6 +35,7 @@ static bool prepare(Case *c, const char *shape) {
   product_expect_f32(c, wide);
 
   case_add(c, (Contender){ROLE_OURS, "tilec", .state = p, .run = run_ours});
+  tuned_enter(c, p, "matmul.tile", "matmul_bf16");
   onednn_enter_product(c, p, "oneDNN bf16", dnnl_bf16, dnnl_bf16, dnnl_ab);
   mkl_enter_bf16(c, p);
   onednn_enter_f32(c, wide);

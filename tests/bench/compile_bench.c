@@ -3,7 +3,6 @@
 #include "program.h"
 
 #include <glob.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,11 +12,8 @@
 #define OBJECT BENCH_DIRECTORY "/compiled.o"
 #define F32_MATMUL BENCH_DIRECTORY "/matmul_f32.tile"
 
-enum { TRIES = 2 };
-
 static void compile_report(const char *what, const char *const *command) {
-  double seconds = INFINITY;
-  for (int attempt = 0; attempt < TRIES; attempt++) seconds = fmin(seconds, program_run(command));
+  double seconds = program_run(command);
   struct stat object;
   if (stat(OBJECT, &object) != 0) die("tilec wrote no %s", OBJECT);
   figure_report(what, "%.2f s, %.1f KiB", seconds, (double)object.st_size / 1024);

@@ -17,6 +17,7 @@ static bool prepare(Case *c, const char *shape) {
   product_expect_f32(c, p);
 
   case_add(c, (Contender){ROLE_OURS, "tilec", .state = p, .run = run_ours});
+  tuned_enter(c, p, "matmul.tile", "matmul");
   if (p->m >= 1024 && p->n >= 1024 && p->k >= 1024) peak_enter(c);
   onednn_enter_f32(c, p);
   openblas_enter_f32(c, p);

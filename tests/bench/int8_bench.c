@@ -35,6 +35,7 @@ static bool prepare(Case *c, const char *shape) {
   reference_compute(c, p);
 
   case_add(c, (Contender){ROLE_OURS, "tilec", .state = p, .run = run_ours});
+  tuned_enter(c, p, "matmul_u8i8.tile", "matmul_u8i8");
   case_add(c, (Contender){ROLE_PEER, "oneDNN gemm", onednn_instruction_set(), p, .run = run_gemm});
   onednn_enter_product(c, p, "oneDNN matmul", dnnl_u8, dnnl_s8, dnnl_ba);
   mkl_enter_u8i8(c, p);

@@ -29,7 +29,7 @@ static void openblas_environment_clear(char **argv) {
 }
 
 static Options options_parse(char **argv) {
-  Options options = {.seconds = 1.5, .filters = argv + 1};
+  Options options = {.seconds = 1.2, .filters = argv + 1};
   for (char **flag; *(flag = options.filters) && **flag == '-'; options.filters += 2) {
     double value = flag[1] ? strtod(flag[1], NULL) : 0;
     if (strcmp(*flag, "--threads") == 0 && value >= 1 && value <= 1024)

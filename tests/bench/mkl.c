@@ -5,9 +5,10 @@
 #include <dlfcn.h>
 #include <mkl.h>
 #include <stdio.h>
+#include <string.h>
 
 static struct {
-  char version[32], code_path[200];
+  char version[256];
   __typeof__(MKL_Set_Num_Threads) *set_threads;
   __typeof__(cblas_sgemm) *sgemm;
   __typeof__(cblas_sgemv) *sgemv;
@@ -46,16 +47,15 @@ static void mkl_load(void) {
   MKLVersion version;
   __typeof__(MKL_Get_Version) *get_version = function_find(interface, "MKL_Get_Version");
   get_version(&version);
-  snprintf(mkl.version, sizeof mkl.version, "MKL %d.%d", version.MajorVersion, version.UpdateVersion);
-  snprintf(mkl.code_path, sizeof mkl.code_path, "%s", version.Processor);
+  // The code path's name is a sentence, of which the first clause is enough.
+  const char *path = version.Processor, *rest = strstr(path, " with ");
+  snprintf(mkl.version, sizeof mkl.version, "MKL %d.%d for %.*s", version.MajorVersion, version.UpdateVersion,
+           (int)(rest ? (size_t)(rest - path) : strlen(path)), path);
 }
 
-// The code path's name is a sentence, so it stands in the heading and not in each row.
 const char *mkl_version(void) {
-  static char text[256];
   if (!mkl.sgemm) mkl_load();
-  snprintf(text, sizeof text, "%s [%s]", mkl.version, mkl.code_path);
-  return text;
+  return mkl.version;
 }
 
 static void enter(Case *c, const char *name, const char *function, void *state, void (*run)(void *)) {

@@ -31,6 +31,11 @@ void onednn_enter_f32(Case *c, Product *p);
 void onednn_enter_product(Case *c, const Product *p, const char *name, dnnl_data_type_t a_type,
                           dnnl_data_type_t b_type, dnnl_format_tag_t b_order);
 
+// ---- tuned.c
+
+// Tunes a kernel of dsl-examples if the case asks for that, and enters it if it has a record for this shape.
+void tuned_enter(Case *c, const Product *p, const char *example, const char *kernel);
+
 // ---- mkl.c
 
 const char *mkl_version(void);

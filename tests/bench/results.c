@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static struct {
   FILE *lines;
@@ -14,10 +15,27 @@ static struct {
   size_t length;
 } kept;
 
+// x86 gives a name and numbers; Arm gives only numbers.
+const char *processor_name(void) {
+  static const char *const keys[] = {"model name", "cpu family", "model", "CPU implementer", "CPU part"};
+  static char name[256];
+  FILE *file = *name ? NULL : fopen("/proc/cpuinfo", "r");
+  for (size_t i = 0; file && i < sizeof keys / sizeof *keys && fseek(file, 0, SEEK_SET) == 0; i++) {
+    for (char line[4096], key[64], value[128]; fgets(line, sizeof line, file) && line[0] != '\n';) {
+      if (sscanf(line, "%63[^\t:] : %127[^\n]", key, value) != 2 || strcmp(key, keys[i]) != 0) continue;
+      size_t used = strlen(name);
+      snprintf(name + used, sizeof name - used, "%s%s%s%s", used ? ", " : "", i ? key : "", i ? " " : "",
+               value);
+    }
+  }
+  if (file) fclose(file);
+  return *name ? name : "an unknown processor";
+}
+
 void results_begin(const char *heading) {
   kept.lines = open_memstream(&kept.text, &kept.length);
   if (!kept.lines) die("cannot keep the results");
-  fprintf(kept.lines, "heading\t%s\nflags\t%s\n", heading, TILEFLAGS);
+  fprintf(kept.lines, "heading\t%s\nprocessor\t%s\nflags\t%s\n", heading, processor_name(), TILEFLAGS);
   printf("\n%s\n", heading);
   if (family.shapes)
     printf("%-24s %7s  %5s  %11s  %15s  %s\n", "shape", "threads", "ratio", "quartiles", "tilec",
@@ -97,9 +115,9 @@ static double line_report(const Row *row, int ours) {
     others_print(row, best);
   printf("\n");
 
-  fprintf(kept.lines, "%s\t%s\t%d\t%.4f\t%.4f\t%.4f\t%.1f %s\t%s\t%.4f\n", ours ? "tuned" : "row", row->shape,
-          c->threads, ratio.median, ratio.lower, ratio.upper, rate(row, ours), rate_unit(c),
-          c->contenders[best].name, share);
+  fprintf(kept.lines, "%s\t%s\t%d\t%.4f\t%.4f\t%.4f\t%.1f %s\t%s%s\t%.4f\n", ours ? "tuned" : "row",
+          row->shape, c->threads, ratio.median, ratio.lower, ratio.upper, rate(row, ours), rate_unit(c),
+          c->contenders[best].name, row->wrong[best] ? ", inexact" : "", share);
   return ratio.median;
 }
 
@@ -110,7 +128,17 @@ static void summary_add(Summary *summary, const char *shape, double ratio) {
   summary->worst_shape = shape;
 }
 
+static void asides_keep(const Row *row) {
+  const Case *c = row->c;
+  for (int i = 1; i < c->contender_count; i++)
+    if (c->contenders[i].role == ROLE_ASIDE)
+      fprintf(kept.lines, "figure\tnot counted: %s on %d thread%s, against %s\t%.2f\n", row->shape,
+              c->threads, c->threads > 1 ? "s" : "", c->contenders[i].name,
+              row->measurements[i].ratio.median);
+}
+
 void row_report(const Row *row, Totals *totals) {
+  asides_keep(row);
   int tuned = best_in_role(row, ROLE_TUNED);
   double ratio = line_report(row, 0);
   summary_add(&totals->untuned, row->shape, ratio);

@@ -1,13 +1,12 @@
-// Prints the processor and what it can do at best: multiply-adds from registers, and reads from memory.
+// What the processor can do at best: multiply-adds from registers, and reads from memory.
+#include "bench.h"
 #include "clock.h"
 #include "peak.h"
+#include "program.h"
 
 #include <math.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <tile.h>
 
 enum { READ_BYTES = 1 << 30, STREAMS = 4, TRIES = 7 };
 
@@ -47,35 +46,25 @@ static double best_read_seconds(const Vector *data, int threads) {
   return best;
 }
 
-static void peaks_print(const Vector *data, int threads) {
+static void peaks_report(const Vector *data, int threads) {
   double peak = 0;
   for (int attempt = 0; attempt < 4 * TRIES; attempt++)
     peak = fmax(peak, peak_operations_per_second(threads));
-  printf("%d thread%s: f32 FMA peak %.0f GFLOP/s, read bandwidth %.1f GB/s\n", threads,
-         threads > 1 ? "s" : "", 1e-9 * peak, 1e-9 * READ_BYTES / best_read_seconds(data, threads));
+  const char *on = text_format("on %d thread%s", threads, threads > 1 ? "s" : "");
+  figure_report(text_format("f32 FMA peak %s", on), "%.0f GFLOP/s", 1e-9 * peak);
+  figure_report(text_format("read bandwidth %s", on), "%.1f GB/s",
+                1e-9 * READ_BYTES / best_read_seconds(data, threads));
 }
 
-// x86 gives a name and a model; Arm gives only numbers.
-static void processor_print(void) {
-  static const char *const keys[] = {"model", "cpu family", "CPU implementer", "CPU part"};
-  FILE *file = fopen("/proc/cpuinfo", "r");
-  if (!file) return;
-  for (char line[4096]; fgets(line, sizeof line, file) && line[0] != '\n';)
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
-      if (strncmp(line, keys[i], strlen(keys[i])) == 0) fputs(line, stdout);
-  fclose(file);
-}
-
-int main(void) {
-  Vector *data = aligned_alloc(sizeof(Vector), READ_BYTES);
-  if (!data) {
-    fputs("bench: not enough memory to measure bandwidth\n", stderr);
-    return EXIT_FAILURE;
-  }
+static void conclude(double seconds) {
+  (void)seconds;
+  Case c = {0};
+  Vector *data = case_allocate(&c, READ_BYTES);
   memset(data, 0x30, READ_BYTES); // small normal numbers
-  processor_print();
-  peaks_print(data, 1);
-  if (tile_get_threads() > 1) peaks_print(data, tile_get_threads());
-  free(data);
-  return EXIT_SUCCESS;
+  figure_report("processor", "%s", processor_name());
+  peaks_report(data, 1);
+  if (tile_get_threads() > 1) peaks_report(data, tile_get_threads());
+  case_finish(&c);
 }
+
+const Family family = {"The machine", .conclude = conclude};
