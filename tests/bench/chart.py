@@ -97,13 +97,8 @@ def draw(panels: list[Panel]) -> str:
     for panel in panels:
         shapes += draw_panel(panel, top)
         top += ROW_HEIGHT * (len(panel.rows) + 2)
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {top}" width="{WIDTH}"'
-            ' font-family="Helvetica, Arial, sans-serif" font-size="12">',
-            f"<title>{title}</title>",
-            '<rect width="100%" height="100%" fill="white"/>',
-            *shapes,
-            "</svg>\n",
-        ]
-    )
+    size = f'viewBox="0 0 {WIDTH} {top}" width="{WIDTH}"'
+    font = 'font-family="Helvetica, Arial, sans-serif" font-size="12"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
+    ground = '<rect width="100%" height="100%" fill="white"/>'
+    return "\n".join([opening, f"<title>{title}</title>", ground, *shapes, "</svg>\n"])
