@@ -28,9 +28,26 @@
 source tests/support/cli.sh
 source tests/support/manual.sh
 
-for page in README.md docs/*.md dsl-examples/README.md; do
+PAGES=(README.md docs/*.md dsl-examples/README.md)
+for page in "${PAGES[@]}"; do
   eval "test_${page//[^A-Za-z0-9]/_}() { page_follow \"\$ROOT\"/$page; }"
 done
+
+# PAGE: the anchors of its headings, as GitHub makes them.
+anchors() { sed -nE '/^#+ / { s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/p; }' "$1"; }
+
+test_links_lead_somewhere() {
+  local page link file
+  cd "$ROOT"
+  for page in "${PAGES[@]}"; do
+    while read -r link; do
+      file=$page
+      [[ $link == '#'* ]] || file=$(dirname "$page")/${link%%#*}
+      [[ -e $file ]] || fail "$page links to $link, which is missing"
+      [[ $link != *'#'* ]] || grep -qxF -- "${link#*#}" <(anchors "$file") || fail "$page: $link names no heading"
+    done < <(sed "/^$FENCE./,/^$FENCE\$/d; s/\`[^\`]*\`/code/g" "$page" | grep -oP '\[[^][]+\]\(\K[^): ]+(?=\))' || true)
+  done
+}
 
 follow_without_updating() (UPDATE='' page_follow "$PWD/page.md")
 

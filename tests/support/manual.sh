@@ -8,12 +8,8 @@ FENCE='```'
 page_fail() { fail "${page#"$ROOT"/}:$start: $*"; }
 
 # The project's own targets take minutes, so they are looked up and not made.
-reader_make() {
+project_make() {
   local word
-  if [[ -e Makefile || " $* " =~ \ -[Cf] ]]; then
-    command make "$@"
-    return
-  fi
   [[ -e $scratch/rules ]] || command make -C "$ROOT" -pq no-such-target >"$scratch/rules" 2>/dev/null || true
   for word; do
     case $word in
@@ -41,10 +37,10 @@ reader_build() {
 reader_run() {
   local actual=0
   {
-    declare -f reader_make reader_build fail skip require_tools
+    declare -f project_make reader_build fail skip require_tools
     declare -p scratch SKIP_STATUS
     cat <<'END'
-make() { reader_make "$@"; }
+make() { if [[ -e Makefile || " $* " =~ \ -[Cf] ]]; then command make "$@"; else project_make "$@"; fi; }
 source "$scratch/state"
 trap '{ export -p; printf "cd %q\n" "$PWD"; } >"$scratch/state"' EXIT
 END
@@ -124,7 +120,7 @@ block_finish() {
     block_run "$1" "$2" "${context%%BLOCK*}$body${context#*BLOCK}"
   elif [[ $1 == sh ]]; then
     bash -n <<<"$body" || page_fail 'this is not shell'
-    reader_run "$(sed -nE '/^(sudo )?make( |$)/ { s/^sudo //; s/[;&|\\].*//; p; }' <<<"$body")"
+    reader_run "$(sed -nE '/^(sudo )?make( |$)/ { s/^(sudo )?/project_/; s/[;&|\\].*//; p; }' <<<"$body")"
   fi
   context=BLOCK status=0 excuse=
 }
