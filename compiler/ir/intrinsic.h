@@ -18,6 +18,10 @@ typedef struct IntrinsicOperand {
   int64_t declared_rows; // the first extent of the operand as it is declared; 1 at rank 1
 } IntrinsicOperand;
 
+// A GPU's entry is issued by a whole warp, each lane of which holds a fragment of each operand. They go by
+// role, and the codes of a sparse entry come last: a matrix of u16, each for 16 positions along k.
+enum { FRAGMENT_CODES = ROLE_COUNT, FRAGMENT_COUNT, CODE_DEPTH = 16, MAX_FRAGMENT_WORDS = 16 };
+
 // Whatever the description's spelling, the roles are such that c's neighbouring lanes run along n.
 struct Intrinsic {
   const char *name;
@@ -35,4 +39,13 @@ struct Intrinsic {
 
   int64_t m, n, k;
   IntrinsicOperand operands[ROLE_COUNT];
+
+  bool has_fragments;
+  bool is_sparse;                         // its fragment of a has only the values that 2:4 keeps
+  Distribution fragments[FRAGMENT_COUNT]; // over lanes and registers
 };
+
+int intrinsic_fragment_count(const Intrinsic *intrinsic);
+const Element *intrinsic_fragment_element(const Intrinsic *intrinsic, int fragment);
+// A vector of one lane's registers. Elements narrower than 32 bits share a u32, the first in its low bits.
+Type intrinsic_fragment_type(const Intrinsic *intrinsic, int fragment);

@@ -89,6 +89,16 @@ const OpcodeInfo opcode_infos[OPCODE_COUNT] = {
     [OP_CALL] = {"call", TRAIT_EFFECT, IN_LOOPS},
     [OP_ENTER] = {"enter", TRAIT_EFFECT, IN_LOOPS},
     [OP_LAUNCH] = {"launch", TRAIT_EFFECT, IN_LOOPS},
+    [OP_THREAD] = {"thread", TRAIT_PURE, IN_LOOPS},
+    [OP_BARRIER] = {"barrier", TRAIT_EFFECT, IN_LOOPS},
+    [OP_EXCHANGE] = {"exchange", 0, IN_LOOPS},
+    [OP_ASSEMBLE] = {"assemble", TRAIT_PURE, IN_LOOPS},
+    [OP_COPY] = {"copy", TRAIT_EFFECT, IN_LOOPS},
+    [OP_COMMIT] = {"commit", TRAIT_EFFECT, IN_LOOPS},
+    [OP_AWAIT] = {"await", TRAIT_EFFECT, IN_LOOPS},
+    [OP_MATRIX_READ] = {"matrix_read", 0, IN_LOOPS},
+    [OP_WARP_PRODUCT] = {"warp_product", 0, IN_LOOPS},
+    [OP_FETCH] = {"fetch", 0, IN_LOOPS},
 };
 
 const char *const math_names[MATH_COUNT] = {"rsqrt", "exp", "exp2", "log", "log2",
@@ -169,6 +179,12 @@ bool op_equals(const Op *op, int64_t value) {
 bool block_contains(const Block *outer, const Block *inner) {
   while (inner->depth > outer->depth) inner = inner->owner->parent;
   return inner == outer;
+}
+
+const Op *block_parallel(const Block *block) {
+  const Op *owner = block->owner;
+  while (owner && owner->code != OP_PARALLEL) owner = owner->parent->owner;
+  return owner;
 }
 
 Subscript view_subscript(const Op *view, int parent_axis) {

@@ -75,9 +75,11 @@ typedef enum {
   OP_PACK,       // (pointer, tile): puts it there so, with zeros for the rest
 
   // Regions. Extents, strides and positions are i64 scalars.
-  OP_BUFFER,     // (pointer, extents..., strides...): a parameter's memory
-  OP_SCRATCH,    // (extents...): dense and zeroed; only in the function's outermost block
-  OP_LOCAL,      // a `var` or a temporary, of fixed extents; it holds nothing until it is written
+  OP_BUFFER,  // (pointer, extents..., strides...): a parameter's memory
+  OP_SCRATCH, // (extents...): dense and zeroed; only in the function's outermost block
+  // A `var` or a temporary, of fixed extents; it holds nothing until it is written. With a `distribution` it
+  // lies in a GPU's registers.
+  OP_LOCAL,
   OP_VIEW,       // (region, operands of each subscript...): see SubscriptKind
   OP_INSIDE,     // (region): the bools that say which of its positions are inside
   OP_LOAD,       // (region, pad), with the user's `distribution` or none; of rank 0 it gives a scalar
@@ -113,6 +115,21 @@ typedef enum {
   OP_CALL,           // (arguments...) of `callee`, a FUNCTION_INNER
   OP_ENTER,          // (bytes for the kernel, bytes for each task): gives the frame, a *u8, or ends the call
   OP_LAUNCH,         // (frame, iterations, captured values...) of `callee`, a FUNCTION_TASK
+
+  // Loop IR for a GPU. Every thread of a block runs the body of a `parallel`. All of a block must reach a
+  // barrier together, and all of a warp an operation that involves its lanes.
+  OP_THREAD,   // its number in the block, a u32
+  OP_BARRIER,  // what any thread did to memory before it, all see after it
+  OP_EXCHANGE, // (u32, u32 lane): what that lane of the warp gave
+  OP_ASSEMBLE, // (scalars...): a vector of them
+  OP_COPY,     // (pointer, offset in shared memory, pointer, offset): starts to copy `bytes`, so aligned
+  OP_COMMIT,   // makes a group of this thread's copies since the last
+  OP_AWAIT,    // until at most `groups` of them, the latest, are unfinished
+  // (pointer, offset in shared memory): a u32 of each of 1, 2 or 4 matrices of 8 rows of 16 bytes. Lane 8 i +
+  // r names row r of matrix i. Lane 4 r + w gets word w of row r, after 16-bit elements are `is_transposed`.
+  OP_MATRIX_READ,
+  OP_WARP_PRODUCT, // (a, b, c [, codes]), each this lane's fragment for `entry.intrinsic`: gives the new c
+  OP_FETCH,        // (pointer, offset): the host waits for the GPU and reads a scalar from its memory
 
   OPCODE_COUNT
 } Opcode;
@@ -172,12 +189,15 @@ typedef enum { ROLE_A, ROLE_B, ROLE_C, ROLE_COUNT } Role;
 enum { OPERAND_CODES = 4, GROUP_DEPTH = 4, GROUP_KEPT = 2, POSITION_BITS = 2 };
 enum { WORD_DEPTH = 32 }; // what the codes in a u32 cover
 
+enum { WARP_LANES = 32, MATRIX_ROWS = 8, MATRIX_ROW_BYTES = 16 }; // on a GPU
+
 typedef enum {
   ROUTE_NONE,      // the product is dense, or has no route yet
   ROUTE_EXPANDED,  // an OP_GEMM whose a is a sparse one, with its zeros put back
   ROUTE_ADDRESSED, // each kept value multiplies the row of b that its position names
   ROUTE_PERMUTED,  // a lane for each row of a, which picks its values of b
   ROUTE_SPREAD,    // a lane for each row of a, in which a group is expanded for a dot product
+  ROUTE_DIRECT,    // a GPU's entry takes the kept values and the codes as they are
 } Route;
 
 // How an OP_GEMM_SP with a route is cut up. Its operands are OP_DISTRIBUTEs, and its codes are u32.
@@ -241,6 +261,15 @@ typedef union Attribute {
     Role role;
   } entry;
   const Function *callee;
+  int threads;        // OP_PARALLEL on a GPU: in each block
+  int bytes;          // OP_COPY
+  int groups;         // OP_AWAIT
+  bool is_transposed; // OP_MATRIX_READ
+  bool is_on_gpu;     // OP_ENTER: the frame is in the GPU's memory, and zeroed
+  struct {
+    bool is_aligned;  // OP_READ and OP_WRITE: the vector lies at a multiple of its size, or of 16 bytes
+    bool may_collide; // OP_WRITE: other threads may write there too, and any one's value may stay
+  } access;
   bool is_pinned;   // OP_OFFSET: it is computed here, and not folded into the accesses that use it
   bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
   struct {
@@ -309,6 +338,9 @@ struct Function {
   const Packing *packing; // of a kernel that takes a block
   Block *body;
   int op_count;
+  // Of a task for a GPU, and otherwise 0. A block runs it for one iteration, with shared memory as its frame.
+  int threads;
+  int64_t shared_bytes;
 };
 
 typedef ARRAY(const Function *) FunctionList;
@@ -332,6 +364,7 @@ bool op_is_integer(const Op *op,
                    int64_t *value);          // a constant of an integer type or bool; `value` may be null
 bool op_equals(const Op *op, int64_t value); // such a constant, with this value
 bool block_contains(const Block *outer, const Block *inner); // a block contains itself
+const Op *block_parallel(const Block *block);                // the `parallel` that it is in, or null
 
 static inline bool op_is_product(const Op *op) {
   return op->code == OP_GEMM || op->code == OP_GEMM_SP;

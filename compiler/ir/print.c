@@ -131,7 +131,7 @@ static void product_print(Text *text, const Product *product) {
   if (product->wg_wait) text_print(text, " wg_wait=%d", product->wg_wait);
   const char *entry = product->intrinsic ? product->intrinsic->name : product->intrinsic_name;
   if (entry) text_print(text, " intrinsic=%s", entry);
-  static const char *const routes[] = {NULL, "expanded", "addressed", "permuted", "spread"};
+  static const char *const routes[] = {NULL, "expanded", "addressed", "permuted", "spread", "direct"};
   if (product->route) text_print(text, " route=%s", routes[product->route]);
   if (product->sparse.lanes)
     text_print(text, " block=%" PRId64 "x%" PRId64, product->sparse.lanes, product->sparse.columns);
@@ -159,6 +159,7 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_DISTRIBUTE:
   case OP_PACKED:
   case OP_PACK:
+  case OP_LOCAL:
   case OP_LOAD:
     if (op->as.distribution) text_print(text, " %s", distribution_name(printer->arena, op->as.distribution));
     break;
@@ -177,6 +178,18 @@ static void attribute_print(Printer *printer, const Op *op) {
                op->as.allocation.zeroed ? " zeroed" : "");
     break;
   case OP_PREFETCH: text_print(text, " L%d", op->as.cache_level); break;
+  case OP_PARALLEL:
+    if (op->as.threads) text_print(text, " threads=%d", op->as.threads);
+    break;
+  case OP_READ:
+  case OP_WRITE:
+    text_print(text, "%s%s", op->as.access.is_aligned ? " aligned" : "",
+               op->as.access.may_collide ? " may_collide" : "");
+    break;
+  case OP_COPY: text_print(text, " bytes=%d", op->as.bytes); break;
+  case OP_AWAIT: text_print(text, " groups=%d", op->as.groups); break;
+  case OP_MATRIX_READ: text_print(text, "%s", op->as.is_transposed ? " transposed" : ""); break;
+  case OP_WARP_PRODUCT:
   case OP_INTRINSIC: text_print(text, " @%s", op->as.entry.intrinsic->name); break;
   case OP_FRAGMENT_READ:
   case OP_FRAGMENT_WRITE:

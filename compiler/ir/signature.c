@@ -446,6 +446,40 @@ static bool fits_address(const Op *op) {
   return operand_type(op, 0).kind == TYPE_POINTER && is_scalar_of(op->type, &element_i64);
 }
 
+// A GPU's threads.
+
+static bool fits_words(const Op *op) {
+  return is_scalar_of(op->type, &element_u32) && operands_have_type(op, 0, op->type);
+}
+
+static bool fits_assemble(const Op *op) {
+  return type_equal(op->type, type_vector(op->type.element, op->operand_count)) &&
+         operands_have_type(op, 0, type_scalar(op->type.element));
+}
+
+static bool is_place(const Op *op, int first) {
+  return operand_type(op, first).kind == TYPE_POINTER &&
+         is_scalar_of(operand_type(op, first + 1), &element_i64);
+}
+
+static bool fits_copy(const Op *op) {
+  return gives_nothing(op) && is_place(op, 0) && is_place(op, 2) &&
+         (op->as.bytes == 4 || op->as.bytes == 8 || op->as.bytes == 16);
+}
+
+static bool fits_matrix_read(const Op *op) {
+  return is_place(op, 0) && is_value_of(op->type, &element_u32) && op->type.rank == 1 &&
+         4 % op->type.extents[0] == 0;
+}
+
+static bool fits_warp_product(const Op *op) {
+  const Intrinsic *entry = op->as.entry.intrinsic;
+  if (!entry || op->operand_count != intrinsic_fragment_count(entry)) return false;
+  for (int i = 0; i < op->operand_count; i++)
+    if (!type_equal(operand_type(op, i), intrinsic_fragment_type(entry, i))) return false;
+  return type_equal(op->type, operand_type(op, ROLE_C));
+}
+
 enum { MANY = INT32_MAX };
 
 typedef struct Signature {
@@ -554,6 +588,17 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_CALL] = {0, MANY, fits_call, "takes the parameters of an inner function"},
     [OP_ENTER] = {2, 2, fits_enter, "takes two i64 and gives a *u8"},
     [OP_LAUNCH] = {2, MANY, fits_launch, "takes the frame, an i64 and what its task captures"},
+    [OP_THREAD] = {0, 0, fits_words, "gives a u32"},
+    [OP_BARRIER] = {0, 0, gives_nothing, "has no result"},
+    [OP_EXCHANGE] = {2, 2, fits_words, "takes two u32 and gives one"},
+    [OP_ASSEMBLE] = {1, MAX_FRAGMENT_WORDS, fits_assemble, "takes a scalar for each lane of its vector"},
+    [OP_COPY] = {4, 4, fits_copy, "takes two pointers, each with an i64, and copies 4, 8 or 16 bytes"},
+    [OP_COMMIT] = {0, 0, gives_nothing, "has no result"},
+    [OP_AWAIT] = {0, 0, gives_nothing, "has no result"},
+    [OP_MATRIX_READ] = {2, 2, fits_matrix_read, "takes a pointer and an i64, and gives 1, 2 or 4 u32"},
+    [OP_WARP_PRODUCT] = {ROLE_COUNT, FRAGMENT_COUNT, fits_warp_product,
+                         "takes its entry's fragments and gives the new c"},
+    [OP_FETCH] = {2, 2, fits_read, "takes a pointer to its element and an i64"},
 };
 
 const char *op_check_signature(const Op *op) {

@@ -16,6 +16,7 @@ bool target_can_issue(const Target *target, const Intrinsic *intrinsic) {
 }
 
 bool target_is_better(const Target *a, const Target *b) {
+  if (a->capability != b->capability) return a->capability > b->capability;
   if (a->vector_bytes != b->vector_bytes) return a->vector_bytes > b->vector_bytes;
   return a->features.count > b->features.count;
 }

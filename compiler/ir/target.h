@@ -26,7 +26,17 @@ typedef struct Target {
   bool rounds_floats; // to integers, in hardware
   bool has_fma;
   bool shuffles_by_lanes; // one vector can say which lanes to take from another
+
+  // Of a GPU.
+  int64_t shared_bytes;      // the most that a block may have
+  int capability;            // 80 for sm_80
+  bool is_exact;             // later GPUs do not run its code
+  const struct Target *host; // the baseline of this machine, which checks arguments and launches
 } Target;
+
+static inline bool target_is_gpu(const Target *target) {
+  return target->host != NULL;
+}
 
 bool target_has_feature(const Target *target, const char *name);
 bool target_can_issue(const Target *target, const Intrinsic *intrinsic);
