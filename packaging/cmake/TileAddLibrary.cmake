@@ -47,6 +47,7 @@ function(_tile_add_source name source directory)
     OUTPUT "${output}.o" "${output}.h"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${directory}"
     COMMAND Tile::tilec "${source}" ${flags} -o "${output}.o" --header "${output}.h" -MF "${output}.d"
+    COMMAND "${CMAKE_COMMAND}" "-DDEPFILE=${output}.d" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/TileDepfile.cmake"
     DEPENDS Tile::tilec ${inputs}
     DEPFILE "${output}.d"
     COMMENT "Compiling the kernels of ${stem}.tile"

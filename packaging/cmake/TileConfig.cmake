@@ -25,14 +25,14 @@ function(_tile_import_targets)
   set_target_properties(Tile::runtime PROPERTIES
     IMPORTED_LOCATION "${prefix}/lib/libtile.a"
     INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include"
-    INTERFACE_LINK_LIBRARIES "pthread;m")
+    INTERFACE_LINK_LIBRARIES "-lpthread;-lm") # a bare `m` could be the name of a target
 
   foreach(part sparse cuda)
     if(EXISTS "${prefix}/lib/libtile_${part}.a")
       add_library(Tile::${part} STATIC IMPORTED)
       set_target_properties(Tile::${part} PROPERTIES
         IMPORTED_LOCATION "${prefix}/lib/libtile_${part}.a"
-        INTERFACE_LINK_LIBRARIES "Tile::runtime;${CMAKE_DL_LIBS}")
+        INTERFACE_LINK_LIBRARIES "Tile::runtime;-ldl")
     endif()
   endforeach()
 endfunction()

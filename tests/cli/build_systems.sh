@@ -14,16 +14,20 @@ fi
 PATH=${PATH#"$BUILD/bin:"}
 export PKG_CONFIG_PATH=$INSTALLATION/lib/pkgconfig CMAKE_PREFIX_PATH=$INSTALLATION
 
-# The program prints 1 + STEP + OFFSET, then the table's last value, then why a call was refused.
+BASELINE=x86-64
+[[ $(uname -m) == x86_64 ]] || BASELINE=armv8-a
+
+# The program prints GAIN + STEP + OFFSET, then the table's last value, then why a call was refused.
 write_project() {
-  mkdir -p 'my project/kernels' 'my project/more imports'
+  mkdir -p 'my project/kernels' 'my project/more [imports=1]'
   cd 'my project'
-  echo 'const OFFSET = 10;' >'more imports/offset.tile'
+  echo 'const OFFSET = 10;' >'more [imports=1]/offset.tile'
   echo 'datatypes: [{name: level, bits: 2, decodes_to: f32, values: [0, 1, 2, 30]}]' >levels.yaml
+  echo "{version: 1, records: [{kernel: shift, target: $BASELINE, settings: {GAIN: 1}}]}" >tuned.yaml
   cat >kernels/shift.tile <<'END'
 import "offset.tile";
-kernel shift<STEP = 1>(N: size, X: i32[N], out Y: i32[N]) {
-  parallel n in 0..N { Y[n] = X[n] + STEP + OFFSET; }
+kernel shift<STEP = 1, GAIN = 0>(N: size, X: i32[N], out Y: i32[N]) {
+  parallel n in 0..N { Y[n] = X[n] * GAIN + STEP + OFFSET; }
 }
 END
   echo 'kernel decode<STEP = 1>(X: level[4], out Y: f32[1]) { Y[0] = f32(X[0]); }' >kernels/decode.tile
@@ -68,8 +72,8 @@ add_executable(app $2)
 target_link_libraries(app PRIVATE kernels)
 END
   cat >kernels/CMakeLists.txt <<END
-tile_add_library(kernels $3 shift.tile decode.tile TARGETS native PREFIX my_
-  DEFINES STEP=100 TABLES ../levels.yaml IMPORT_DIRECTORIES "../more imports")
+tile_add_library(kernels $3 shift.tile decode.tile TARGETS $BASELINE PREFIX my_ TUNING ../tuned.yaml
+  DEFINES STEP=100 TABLES ../levels.yaml IMPORT_DIRECTORIES "../more [imports=1]")
 END
 }
 
@@ -82,16 +86,23 @@ expect_rebuilds() {
   expect_status 0 "$@"
   expect_no_text stdout shift
 
-  echo 'const OFFSET = 20;' >'more imports/offset.tile'
+  echo 'const OFFSET = 20;' >'more [imports=1]/offset.tile'
   expect_status 0 "$@"
   expect_no_text stdout decode.tile
   expect_equal "$("$program")" '121 30 refused'
 
   sed -i s/30/40/ levels.yaml
+  expect_status 0 "$@"
+  expect_equal "$("$program")" '121 40 refused'
+
   sed -i 's/^import.*/const OFFSET = 50;/' kernels/shift.tile
-  rm 'more imports/offset.tile'
+  rm 'more [imports=1]/offset.tile'
   expect_status 0 "$@"
   expect_equal "$("$program")" '151 40 refused'
+
+  sed -i 's/GAIN: 1/GAIN: 2/' tuned.yaml
+  expect_status 0 "$@"
+  expect_equal "$("$program")" '152 40 refused'
 }
 
 test_pkg_config() {
@@ -99,11 +110,11 @@ test_pkg_config() {
   local kernel
   # pkg-config escapes spaces for a shell to read, as make's is.
   for kernel in shift decode; do
-    eval "$(pkg-config --variable=tilec tile)" kernels/$kernel.tile -I "'more imports'" --table levels.yaml \
+    eval "$(pkg-config --variable=tilec tile)" kernels/$kernel.tile -I "'more [imports=1]'" --table levels.yaml \
       --prefix my_ -o $kernel.o --header $kernel.h
   done
   eval "$CC app.c shift.o decode.o $(pkg-config --cflags --libs tile) -o app"
-  expect_equal "$(./app)" '12 30 refused'
+  expect_equal "$(./app)" '11 30 refused'
   eval "$CC csr.c $(pkg-config --cflags --libs tile-sparse) -o csr"
   expect_equal "$(./csr)" 42
   expect_equal "tilec $(pkg-config --modversion tile)" "$("$INSTALLATION/bin/tilec" --version)"
@@ -114,14 +125,14 @@ test_make() {
   cat >Makefile <<'END'
 TILE_OUTPUT = out
 include $(shell pkg-config --variable=makefile tile)
-TILEFLAGS = -I 'more imports' --table levels.yaml --prefix my_ -D STEP=100
+TILEFLAGS = -I 'more [imports=1]' --table levels.yaml --prefix my_ -D STEP=100 --target $(TARGET) --tuning tuned.yaml
 CPPFLAGS += $(TILE_CFLAGS) -Iout/kernels
 app: app.o out/kernels/shift.o out/kernels/decode.o
 	$(CC) $^ $(TILE_LIBS) -o $@
 app.o: out/kernels/shift.h out/kernels/decode.h
 csr: LDLIBS = $(TILE_SPARSE_LIBS)
 END
-  expect_rebuilds ./app make
+  expect_rebuilds ./app make TARGET=$BASELINE
   expect_status 0 make csr
   expect_equal "$(./csr)" 42
 }
