@@ -138,9 +138,10 @@ static void launch_job(void *argument, int index) {
 
 // While another caller has the pool, this one works alone and asks again after each chunk.
 static void launch_on_pool(Launch *launch) {
-  for (Run *run = launch->runs; !tile_pool_try_acquire();)
-    if (!launch_run_chunk(launch, run, launch->caller_memory) && ++run == launch->runs + launch->run_count)
-      return;
+  for (Run *run = launch->runs; !tile_pool_try_acquire();) {
+    if (!launch_run_chunk(launch, run, launch->caller_memory)) run++;
+    if (run == launch->runs + launch->run_count) return;
+  }
   tile_slots_reserve(launch->jobs - 1, launch->task_bytes);
   tile_pool_run(launch_job, launch, launch->jobs);
   tile_pool_release();
@@ -155,9 +156,9 @@ static void launch_on_executor(Launch *launch, const tile_executor *executor) {
 __attribute__((noinline)) static tile_status launch_many(const Frame *caller, tile_rt_task *task,
                                                          const void *captured, int64_t count) {
   tile_executor executor = tile_current_executor();
-  if (executor.threads == 1) return task(captured, caller->task_memory, 0, count);
-
   int jobs = count < executor.threads ? (int)count : executor.threads;
+  if (jobs <= 1) return task(captured, caller->task_memory, 0, count);
+
   Run runs[MAX_RUNS];
   Failure failure; // its text is too long to clear
   failure.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

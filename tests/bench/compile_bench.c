@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 #define EXAMPLES SOURCE_DIR "/dsl-examples/"
-#define OBJECT BENCH_DIRECTORY "/compiled.o"
-#define F32_MATMUL BENCH_DIRECTORY "/matmul_f32.tile"
+
+static const char object[] = BENCH_DIRECTORY "/compiled.o", f32_matmul[] = BENCH_DIRECTORY "/matmul_f32.tile";
 
 static void compile_report(const char *what, const char *const *command) {
   double seconds = program_run(command);
-  struct stat object;
-  if (stat(OBJECT, &object) != 0) die("tilec wrote no %s", OBJECT);
-  figure_report(what, "%.2f s, %.1f KiB", seconds, (double)object.st_size / 1024);
+  struct stat file;
+  if (stat(object, &file) != 0) die("tilec wrote no %s", object);
+  figure_report(what, "%.2f s, %.1f KiB", seconds, (double)file.st_size / 1024);
 }
 
 // An example's table has its name.
@@ -24,11 +24,11 @@ static void example_report(const char *path) {
   const char *table = text_format("%.*s.yaml", (int)(strlen(path) - strlen(".tile")), path);
   compile_report(
       text_format("`%s`", path + strlen(EXAMPLES)),
-      (const char *[]){TILEC, path, "-o", OBJECT, access(table, F_OK) ? NULL : "--table", table, NULL});
+      (const char *[]){TILEC, path, "-o", object, access(table, F_OK) ? NULL : "--table", table, NULL});
 }
 
 static void f32_matmul_write(void) {
-  FILE *from = fopen(EXAMPLES "matmul.tile", "r"), *to = fopen(F32_MATMUL, "w");
+  FILE *from = fopen(EXAMPLES "matmul.tile", "r"), *to = fopen(f32_matmul, "w");
   if (!from || !to) die("cannot copy matmul.tile");
   for (char line[1024]; fgets(line, sizeof line, from);)
     if (strncmp(line, "instance ", strlen("instance ")) != 0) fputs(line, to);
@@ -44,12 +44,11 @@ static void conclude(double seconds) {
   globfree(&examples);
 
   f32_matmul_write();
-  const char *source = F32_MATMUL, *object = OBJECT;
   compile_report("the f32 kernel of `matmul.tile` alone",
-                 (const char *[]){TILEC, source, "-o", object, NULL});
+                 (const char *[]){TILEC, f32_matmul, "-o", object, NULL});
   for (int size = 64; size <= 1024; size *= 4)
     compile_report(text_format("the same with `BM`, `BN` and `BK` at %d", size),
-                   (const char *[]){TILEC, source, "-o", object, "-D", text_format("BM=%d", size), "-D",
+                   (const char *[]){TILEC, f32_matmul, "-o", object, "-D", text_format("BM=%d", size), "-D",
                                     text_format("BN=%d", size), "-D", text_format("BK=%d", size), NULL});
 }
 
