@@ -67,6 +67,18 @@ const char *invocation_value(const Invocation *invocation, const char *flag) {
   return given ? given->value : NULL;
 }
 
+NameList invocation_values(const Invocation *invocation, const char *flag) {
+  NameList values = {0};
+  for (int i = 0; i < invocation->flags.count; i++)
+    if (strcmp(invocation->flags.items[i].flag->name, flag) == 0)
+      ARRAY_PUSH(&invocation->context->arena, &values, invocation->flags.items[i].value);
+  return values;
+}
+
+NameList invocation_assignments(const Invocation *invocation) {
+  return (NameList){.items = invocation->operands.items + 1, .count = invocation->operands.count - 1};
+}
+
 // The flag that `word` spells, with the value that is attached to it, if any.
 static GivenFlag flag_match(const Command *command, const char *word) {
   const Flag *flag;
@@ -101,8 +113,8 @@ static void flag_add(Invocation *invocation, GivenFlag given) {
     invocation_usage_error(invocation, "'%s' needs a value: %s %s", flag->name, flag->name, flag->value);
   else if (flag->value && !flag->repeats && invocation_has(invocation, flag->name))
     invocation_usage_error(invocation, "'%s' is given twice", flag->name);
-  else if (flag->value && strcmp(flag->value, "NAME=VALUE") == 0 && !is_assignment(given.value))
-    invocation_usage_error(invocation, "'%s' takes NAME=VALUE, not '%s'", flag->name, given.value);
+  else if (flag->value && strchr(flag->value, '=') && !is_assignment(given.value))
+    invocation_usage_error(invocation, "'%s' takes %s, not '%s'", flag->name, flag->value, given.value);
   else
     ARRAY_PUSH(&invocation->context->arena, &invocation->flags, given);
 }
@@ -233,11 +245,15 @@ bool program_select(Pipeline *pipeline, const char *name) {
 }
 
 bool invocation_link(const Invocation *invocation, const Pipeline *pipeline) {
-  NameList libraries = {0};
-  for (int i = 0; i < invocation->flags.count; i++)
-    if (strcmp(invocation->flags.items[i].flag->name, "--link") == 0)
-      ARRAY_PUSH(&invocation->context->arena, &libraries, invocation->flags.items[i].value);
+  NameList libraries = invocation_values(invocation, "--link");
   return externs_link(invocation->context, &pipeline->program.kernels, &libraries);
+}
+
+Pipeline *invocation_one_kernel(Invocation *invocation) {
+  Pipeline *pipeline = invocation_pipeline(invocation);
+  if (!pipeline || !program_select(pipeline, invocation_value(invocation, "--kernel"))) return NULL;
+  pipeline->program.kernels.count = 1;
+  return invocation_link(invocation, pipeline) ? pipeline : NULL;
 }
 
 void messages_flush(Context *context) {

@@ -47,8 +47,8 @@ struct Invocation {
   bool is_misused; // the command line is at fault, not the input
 };
 
-extern const Command command_compile, command_run, command_check, command_explain, command_intrinsics,
-    command_datatypes, command_targets, command_compress;
+extern const Command command_compile, command_run, command_check, command_bench, command_tune,
+    command_explain, command_intrinsics, command_datatypes, command_targets, command_compress;
 
 // Reads what follows the command's name. False after a usage error.
 bool invocation_parse(Invocation *invocation, int count, char *const *arguments);
@@ -56,6 +56,8 @@ void invocation_usage_error(Invocation *invocation, const char *format, ...) PRI
 
 bool invocation_has(const Invocation *invocation, const char *flag);
 const char *invocation_value(const Invocation *invocation, const char *flag); // null if it was not given
+NameList invocation_values(const Invocation *invocation, const char *flag);   // of one that repeats
+NameList invocation_assignments(const Invocation *invocation); // the NAME=VALUE after the source
 
 // A pipeline set up by the shared flags. With SHARED_SOURCE it has also checked the source.
 // Null after diagnostics.
@@ -67,6 +69,9 @@ bool program_select(Pipeline *pipeline, const char *name);
 // For a command that runs kernels: loads the libraries of its --link flags. False after diagnostics.
 bool invocation_link(const Invocation *invocation, const Pipeline *pipeline);
 #define LINK_FLAG {"--link", "LIB.so", "find datatypes' C functions in this library", true}
+
+// The pipeline, linked, with only the kernel that --kernel names or else the first. Null after diagnostics.
+Pipeline *invocation_one_kernel(Invocation *invocation);
 
 // Prints the diagnostics so far and forgets them, to keep them in order with a command's own output.
 void messages_flush(Context *context);

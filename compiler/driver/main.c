@@ -18,8 +18,8 @@ enum { STACK_BYTES = 128 << 20 };
 
 // The first is the one that needs no name.
 static const Command *const commands[] = {
-    &command_compile,    &command_run,       &command_check,   &command_explain,
-    &command_intrinsics, &command_datatypes, &command_targets, &command_compress,
+    &command_compile, &command_run,        &command_check,     &command_bench,   &command_tune,
+    &command_explain, &command_intrinsics, &command_datatypes, &command_targets, &command_compress,
 };
 
 static const Command *command_named(const char *name) {
@@ -107,6 +107,14 @@ static void *process_run(void *data) {
   return NULL;
 }
 
+// Signals are left to the thread that does the work, which may want to hold them back.
+static void thread_await(pthread_t thread) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+  pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv) {
   // A write that fails should return, so that temporary files are removed and the cause is reported.
   signal(SIGXFSZ, SIG_IGN);
@@ -119,7 +127,7 @@ int main(int argc, char **argv) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, STACK_BYTES);
   if (pthread_create(&thread, &attributes, process_run, &process) == 0)
-    pthread_join(thread, NULL);
+    thread_await(thread);
   else
     process_run(&process);
   pthread_attr_destroy(&attributes);

@@ -27,7 +27,7 @@ typedef struct PipelineOptions {
 typedef struct Tuned {
   const Function *kernel;
   const Target *target;
-  const Record *record;
+  DefineList settings; // the record's, less those that -D gives
 } Tuned;
 
 typedef struct Pipeline {

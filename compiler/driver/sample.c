@@ -254,22 +254,25 @@ static uint64_t legal_codes_draw(Sampler *sampler) {
   return codes;
 }
 
+void sampler_fill_values(Sampler *sampler, int parameter, void *data, int64_t count, bool is_small) {
+  const Call *call = sampler->call;
+  const Parameter *declared = &call->kernel->parameters[parameter];
+  bool holds_codes = element_is_integer(declared->element) && (call->usages[parameter].uses & USE_CODES);
+  for (int64_t i = 0; i < count; i++)
+    parameter_store(declared, data, i,
+                    declared->datatype ? code_draw(sampler, declared->datatype)
+                    : holds_codes      ? legal_codes_draw(sampler)
+                                       : element_draw(sampler, declared->element, is_small));
+}
+
 void sampler_fill(Sampler *sampler, int parameter, void *data) {
   const Call *call = sampler->call;
   const Parameter *declared = &call->kernel->parameters[parameter];
-  if (declared->datatype) {
-    for (int64_t i = 0; i < call->shapes[parameter].span; i++)
-      parameter_store(declared, data, i, code_draw(sampler, declared->datatype));
-    return;
-  }
-  if (element_is_integer(declared->element) && (call->usages[parameter].uses & (USE_BOUND | USE_POSITION))) {
+  if (!declared->datatype && element_is_integer(declared->element) && usage_steers(call->usages[parameter])) {
     positions_fill(sampler, parameter, data);
     return;
   }
-  bool is_small = random_below(sampler, 4) == 0; // for ties, which full-range values seldom have
-  bool holds_codes = element_is_integer(declared->element) && (call->usages[parameter].uses & USE_CODES);
-  for (int64_t i = 0; i < call->shapes[parameter].span; i++)
-    element_store(declared->element, data, i,
-                  holds_codes ? legal_codes_draw(sampler)
-                              : element_draw(sampler, declared->element, is_small));
+  // For ties, which full-range values seldom have.
+  bool is_small = !declared->datatype && random_below(sampler, 4) == 0;
+  sampler_fill_values(sampler, parameter, data, call->shapes[parameter].span, is_small);
 }

@@ -21,3 +21,5 @@ const char *sampler_choose_scalars(Sampler *sampler, int round);
 
 // Fills all of a buffer's memory, including the gaps that its strides leave.
 void sampler_fill(Sampler *sampler, int parameter, void *data);
+// Fills the first elements of one that holds no positions. Integers that are small lie within 16 of zero.
+void sampler_fill_values(Sampler *sampler, int parameter, void *data, int64_t count, bool is_small);

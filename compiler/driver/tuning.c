@@ -3,19 +3,19 @@
 #include "driver/tuning.h"
 
 #include "driver/files.h"
+#include "driver/muted.h"
 #include "support/diagnostic.h"
 
 #include <string.h>
 
 Variation tuning_vary(const Pipeline *pipeline, const char *kernel, DefineList settings) {
   Context *context = pipeline->context;
-  Context before = *context;
-  context->messages = (Text){.arena = &context->arena};
+  Muted muted = diagnostics_mute(context); // its warnings are those that the first check gave
   Variation variation = sema_vary(context, pipeline->source, &pipeline->options.sema, kernel, settings);
-  // Its warnings are those that the first check gave.
-  if (context->error_count != before.error_count)
-    text_append(&before.messages, context->messages.bytes, context->messages.length);
-  context->messages = before.messages;
+  const char *said = diagnostics_unmute(context, muted);
+  if (variation.function) return variation;
+  text_print(&context->messages, "%s", said);
+  context->error_count++;
   return variation;
 }
 
@@ -43,28 +43,29 @@ const Record *tuning_find(const Pipeline *pipeline, const RecordList *records, c
   return found;
 }
 
-static bool settings_are_known(Context *context, const Record *record, const Variation *kernel) {
+const Setting *tuning_setting(Context *context, Span blame, const Variation *kernel, const char *name) {
+  const Setting *setting = variation_setting(kernel, name);
+  if (setting) return setting;
   NameList names = {0};
   for (int i = 0; i < kernel->settings.count; i++)
     ARRAY_PUSH(&context->arena, &names, kernel->settings.items[i].name);
-  int errors = context->error_count;
-  for (int i = 0; i < record->settings.count; i++) {
-    const char *name = record->settings.items[i].name;
-    if (!variation_setting(kernel, name))
-      diagnostic_error(context, record->span, "kernel '%s' has no setting '%s'%s", record->kernel, name,
-                       diagnostic_suggestion(context, name, names.items, names.count));
-  }
-  return context->error_count == errors;
+  diagnostic_error(context, blame, "kernel '%s' has no setting '%s'%s", kernel->function->name, name,
+                   diagnostic_suggestion(context, name, names.items, names.count));
+  return NULL;
 }
 
 static void record_apply(Pipeline *pipeline, const Record *record, const Variation *kernel,
                          const Target *target) {
   Context *context = pipeline->context;
-  if (!settings_are_known(context, record, kernel)) return;
   DefineList settings = {0};
-  for (int i = 0; i < record->settings.count; i++)
-    if (!defines_find(&pipeline->options.sema.defines, record->settings.items[i].name))
-      ARRAY_PUSH(&context->arena, &settings, record->settings.items[i]);
+  bool are_known = true;
+  for (int i = 0; i < record->settings.count; i++) {
+    Define setting = record->settings.items[i];
+    are_known &= tuning_setting(context, record->span, kernel, setting.name) != NULL;
+    if (!defines_find(&pipeline->options.sema.defines, setting.name))
+      ARRAY_PUSH(&context->arena, &settings, setting);
+  }
+  if (!are_known) return;
   const Function *tuned = tuning_vary(pipeline, record->kernel, settings).function;
   const Parameter *changed = tuned ? signature_difference(kernel->function, tuned) : NULL;
   if (!tuned)
@@ -73,7 +74,7 @@ static void record_apply(Pipeline *pipeline, const Record *record, const Variati
     diagnostic_error(context, record->span, "a record cannot change the parameter '%s' of '%s'; use -D",
                      changed->declaration, record->kernel);
   else
-    ARRAY_PUSH(&context->arena, &pipeline->tuned, (Tuned){tuned, target, record});
+    ARRAY_PUSH(&context->arena, &pipeline->tuned, (Tuned){tuned, target, settings});
 }
 
 static void kernel_tune(Pipeline *pipeline, const char *name, const RecordList *records) {

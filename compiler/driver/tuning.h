@@ -13,5 +13,8 @@ const Record *tuning_find(const Pipeline *pipeline, const RecordList *records, c
 // One kernel of the pipeline's source, with other values for some of its settings.
 Variation tuning_vary(const Pipeline *pipeline, const char *kernel, DefineList settings);
 
+const Setting *tuning_setting(Context *context, Span blame, const Variation *kernel,
+                              const char *name); // null after a diagnostic
+
 // The first parameter that C callers would see otherwise in the two, or null.
 const Parameter *signature_difference(const Function *kernel, const Function *other);
