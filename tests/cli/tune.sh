@@ -67,7 +67,7 @@ END
 test_a_candidate_that_crashes_is_skipped() {
   cat >t.yaml <<'END'
 datatypes:
-  - {name: trap, bits: 8, extern: [{op: convert, to: f32, function: trap_to_f32}]}
+  - {name: trap, bits: 8, extern: [{op: cast, to: f32, function: trap_to_f32}]}
 END
   echo '#include <stdlib.h>
 float trap_to_f32(unsigned char code) { (void)code; abort(); }' | "$CC" -shared -fPIC -xc - -o trap.so
