@@ -6,6 +6,7 @@ require_numpy() {
   for python in /usr/bin/python3 "$(command -v python3)"; do
     "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("numpy"))' 2>/dev/null || continue
     export PYTHON=$python PYTHONDONTWRITEBYTECODE=1 OPENBLAS_NUM_THREADS=1
+    # shellcheck disable=SC2317 # the test calls it
     python3() { "$PYTHON" "$@"; }
     export -f python3
     return
