@@ -6,6 +6,7 @@
 #include "codegen/lines.h"
 
 #include "codegen/values.h"
+#include "support/diagnostic.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
@@ -20,8 +21,10 @@ struct Lines {
   LLVMMetadataRef scope;
 };
 
-// There is no directory, so that the object does not depend on where it was built.
+// There is no directory, so that the object does not depend on where it was built. LLVM copies the
+// path into comments in assembly, which a line break would end.
 static LLVMMetadataRef file_named(const Lines *lines, const char *path) {
+  if (strpbrk(path, "\n\r")) path = string_visible(&lines->machine->context->arena, path);
   return LLVMDIBuilderCreateFile(lines->builder, path, strlen(path), "", 0);
 }
 

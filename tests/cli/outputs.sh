@@ -34,6 +34,43 @@ test_a_second_output_that_cannot_be_written() {
   test ! -s stdout
 }
 
+test_a_directory_as_input() {
+  write_old_outputs
+  mkdir directory.tile
+  expect_untouched tilec directory.tile -o k.o --header k.h -MD
+  expect_text stderr "'directory.tile': Is a directory"
+  expect_untouched tilec k.tile --table directory.tile -o k.o
+  expect_text stderr 'Is a directory'
+  echo 'import "directory.tile";' >>k.tile
+  expect_untouched tilec k.tile --python k.py
+  expect_text stderr 'k.tile:7:8: error:'
+}
+
+test_an_import_cycle() {
+  write_old_outputs
+  echo 'import "b.tile";' | tee -a k.tile >a.tile
+  echo 'import "a.tile";' >b.tile
+  expect_untouched tilec k.tile -o k.o --header k.h -MD
+  expect_text stderr 'a.tile:1:8: error:'
+  expect_text stderr cycle
+  expect_untouched tilec explain k.tile --svg k.svg
+}
+
+# Root may write anything, unless it gives that right up.
+test_an_output_without_permission() {
+  local user=()
+  [[ $(id -u) != 0 ]] || user=(setpriv --bounding-set -dac_override --inh-caps -dac_override)
+  write_old_outputs
+  mkdir -m 555 locked
+  chmod 444 k.h
+  "${user[@]}" test ! -w locked || skip 'this user can write anywhere'
+  expect_untouched "${user[@]}" tilec k.tile -o k.o --header k.h
+  expect_text stderr "cannot write 'k.h': Permission denied"
+  expect_untouched "${user[@]}" tilec k.tile --python locked/k.py
+  expect_text stderr "cannot write 'locked/k.py': Permission denied"
+  expect_untouched "${user[@]}" tilec explain k.tile --svg locked/k.svg
+}
+
 test_a_full_disk() {
   write_old_outputs
   expect_untouched tilec k.tile -o k.o --header /dev/full
@@ -42,6 +79,11 @@ test_a_full_disk() {
   expect_text stderr 'File too large'
   expect_untouched bash -c 'tilec k.tile -o - --header k.h >/dev/full'
   expect_untouched bash -c 'tilec --help >/dev/full'
+  expect_untouched tilec k.tile --python /dev/full
+  expect_untouched bash -c 'tilec explain k.tile --svg k.svg >/dev/full'
+  mkdir temporary
+  expect_untouched env TMPDIR="$PWD/temporary" bash -c 'ulimit -f 8 && tilec k.tile --python k.py'
+  expect_text stderr 'could not link'
 }
 
 test_an_output_that_is_an_input_or_another_output() {
