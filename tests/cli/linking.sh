@@ -22,18 +22,32 @@ EOF
   write_kernel second
 }
 
-test_several_objects_in_a_program_and_in_a_library() {
+# COMPILER. Two of the objects come from one source, so whatever is private to them has the same names.
+link_several_objects() {
+  require_tools "$1"
+  local CC=$1
   write_program
   tilec first.tile -o first.o --header first.h --target portable
-  tilec second.tile -o second.o --header second.h --prefix p_ -D STEP=10
+  tilec second.tile -o second.o --header second.h --prefix p_ -D STEP=10 -g
+  tilec second.tile -o third.o -g
   expect_equal "$(nm -gj --defined-only first.o)" first
   expect_equal "$(nm -gj --defined-only second.o)" p_second
-  link_program static main.c first.o second.o -Wl,--fatal-warnings
-  expect_equal "$(./static)" '6 16 1'
-  link_program libboth.so -shared first.o second.o -Wl,-z,text,-z,defs
-  "$CC" -I"$BUILD/include" main.c ./libboth.so -o dynamic
-  expect_equal "$(./dynamic)" '6 16 1'
+  local objects=(first.o second.o third.o) mode
+  for mode in '-fpie -pie' -no-pie -static; do
+    # shellcheck disable=SC2086 # a mode may be two flags
+    link_program program $mode main.c "${objects[@]}" -Wl,--fatal-warnings
+    expect_equal "$(./program)" '6 16 1'
+  done
+  ar rc libkernels.a "${objects[@]}"
+  link_program program main.c libkernels.a -Wl,--gc-sections
+  expect_equal "$(./program)" '6 16 1'
+  link_program libkernels.so -shared "${objects[@]}" -Wl,-z,text,-z,defs
+  "$CC" -I"$BUILD/include" main.c ./libkernels.so -o program
+  expect_equal "$(./program)" '6 16 1'
 }
+
+test_several_objects_with_gcc() { link_several_objects gcc; }
+test_several_objects_with_clang() { link_several_objects "$(command -v clang || echo clang-19)"; }
 
 test_a_moved_installation_emits_shared_libraries() {
   write_program
