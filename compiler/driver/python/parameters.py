@@ -97,6 +97,8 @@ class _Buffer:
             raise TypeError(f"{self.name} must be an array or a DLPack tensor, not {type(value).__name__}")
         if value.__dlpack_device__()[0] not in _HOST_DEVICES:
             raise ValueError(f"{self.name} is not in the processor's memory")
+        if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would lend it without the sign
+            raise ValueError(f"{self.name} is negated lazily; use resolve_neg()")
         loan = _Loan(value)
         if loan.element() not in self.elements:
             raise self.refusal(loan.element())
