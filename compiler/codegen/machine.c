@@ -21,9 +21,10 @@ static void initialize_once(void) {
   LLVMInitializeAllTargetMCs();
   LLVMInitializeAllAsmPrinters();
   LLVMInitializeAllAsmParsers();
+  // gdb takes one object's index of names for the whole program's, and then misses the user's C files.
   // The machine combiner reassociates chains of integer sums, after which register blocks spill.
-  const char *const options[] = {"tilec", "-x86-machine-combiner=false"};
-  if (LLVMGetTargetFromName("x86-64")) LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
+  const char *const options[] = {"tilec", "-accel-tables=Disable", "-x86-machine-combiner=false"};
+  LLVMParseCommandLineOptions(COUNT_OF(options) - !LLVMGetTargetFromName("x86-64"), options, NULL);
 }
 
 void machine_initialize(void) {

@@ -130,9 +130,15 @@ static Op *evaluate_op(Site *site, const Op *tile, const Index *position) {
                                    : evaluate_elementwise(site, tile, position);
 }
 
-// A scalar is no recipe: it was computed where it stands.
+// A scalar is no recipe: it was computed where it stands. Each step of a recipe keeps its own line.
 Op *site_evaluate(Site *site, const Op *tile, const Index *position) {
-  return tile->type.rank ? evaluate_op(site, tile, position) : vectorize_scalar(site->vectorizer, tile);
+  if (!tile->type.rank) return vectorize_scalar(site->vectorizer, tile);
+  Builder *builder = site->vectorizer->builder;
+  Span statement = builder->span;
+  if (span_is_users(tile->span)) builder->span = tile->span;
+  Op *value = evaluate_op(site, tile, position);
+  builder->span = statement;
+  return value;
 }
 
 Op *vectorize_element(Vectorizer *vectorizer, const Op *scalar) {

@@ -53,7 +53,10 @@ Rows rows_place(Vectorizer *vectorizer, Op *tile, const Distribution *distributi
   Builder *builder = vectorizer->builder;
   int64_t padded_depth = distribution_extent(distribution, 1);
   Rows rows = {.depth = depth, .in_place = build_bool(builder, false)};
+  Span product = builder->span;
+  builder->span = tile->span; // finding its rows may be all the code that a load's line has
   if (tile->code == OP_LOAD) rows = rows_of_load(vectorizer, tile, padded_depth, wanted, depth);
+  builder->span = product;
   if (op_equals(rows.in_place, 1)) return rows;
 
   Op *packed = pack_allocate(vectorizer, tile->type.element, distribution);
