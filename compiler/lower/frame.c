@@ -73,10 +73,9 @@ static int compare_sizes(const void *left, const void *right) {
 }
 
 // The smallest go first, because they are the likeliest to end up in registers.
-static void fill_stack(Arena *arena, SlotList slots, int64_t *offsets) {
+static void fill_stack(Arena *arena, SlotList slots, int64_t room, int64_t *offsets) {
   Slot *sorted = arena_copy(arena, slots.items, (size_t)slots.count * sizeof(Slot));
   qsort(sorted, (size_t)slots.count, sizeof(Slot), compare_sizes);
-  int64_t room = FRAME_STACK_BYTES;
   for (int i = 0; i < slots.count && sorted[i].bytes <= room; i++) {
     if (!sorted[i].allocation->as.allocation.small) continue;
     offsets[sorted[i].allocation->id] = FRAME_ON_STACK;
@@ -106,10 +105,11 @@ static Slot place_slot(const Lives *lives, SlotList *live, Slot slot) {
 }
 
 // Returns the size of the frame.
-static int64_t lay_out(Arena *arena, const Lives *lives, const Block *body, int64_t *offsets) {
+static int64_t lay_out(Arena *arena, const Lives *lives, const Block *body, int64_t stack_bytes,
+                       int64_t *offsets) {
   SlotList slots = {0};
   collect_slots(arena, body, &slots);
-  fill_stack(arena, slots, offsets);
+  fill_stack(arena, slots, stack_bytes, offsets);
   SlotList live = {.items = ARENA_ARRAY(arena, Slot, slots.count), .capacity = slots.count};
   int64_t bytes = 0;
   for (int i = 0; i < slots.count; i++) {
@@ -122,7 +122,7 @@ static int64_t lay_out(Arena *arena, const Lives *lives, const Block *body, int6
   return bytes;
 }
 
-FrameLayout frame_layout(Arena *arena, const Function *kernel) {
+FrameLayout frame_layout(Arena *arena, const Function *kernel, int64_t stack_bytes) {
   int count = kernel->op_count;
   Lives lives = {ARENA_ARRAY(arena, int, count), ARENA_ARRAY(arena, int, count),
                  ARENA_ARRAY(arena, int, count)};
@@ -130,9 +130,10 @@ FrameLayout frame_layout(Arena *arena, const Function *kernel) {
   find_last_uses(&lives, kernel->body);
 
   FrameLayout layout = {.offsets = ARENA_ARRAY(arena, int64_t, count)};
-  layout.bytes = lay_out(arena, &lives, kernel->body, layout.offsets);
+  layout.bytes = lay_out(arena, &lives, kernel->body, stack_bytes, layout.offsets);
   FOR_EACH_NESTED_OP (op, kernel->body)
     if (op->code == OP_PARALLEL)
-      layout.task_bytes = int_max(layout.task_bytes, lay_out(arena, &lives, op->blocks[0], layout.offsets));
+      layout.task_bytes =
+          int_max(layout.task_bytes, lay_out(arena, &lives, op->blocks[0], stack_bytes, layout.offsets));
   return layout;
 }

@@ -12,4 +12,5 @@ typedef struct FrameLayout {
   int64_t task_bytes; // of the largest task's
 } FrameLayout;
 
-FrameLayout frame_layout(Arena *arena, const Function *kernel);
+// Small storage takes up to `stack_bytes` of each function's stack.
+FrameLayout frame_layout(Arena *arena, const Function *kernel, int64_t stack_bytes);

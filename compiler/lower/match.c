@@ -35,12 +35,14 @@ Problem problem_of_gemm(const Op *gemm, const Range *ranges) {
 }
 
 bool intrinsic_suits_architecture(const Intrinsic *intrinsic, const Target *target) {
-  return strcmp(intrinsic->arch, "any") == 0 || strcmp(intrinsic->arch, target->arch) == 0;
+  return (strcmp(intrinsic->arch, "any") == 0 && !target_is_gpu(target)) ||
+         strcmp(intrinsic->arch, target->arch) == 0;
 }
 
 const char *target_obstacle(Arena *arena, const Intrinsic *intrinsic, const Target *target) {
   if (!intrinsic_suits_architecture(intrinsic, target))
     return string_format(arena, "it is for %s, and %s is %s", intrinsic->arch, target->name, target->arch);
+  if (target_is_gpu(target) && !intrinsic->has_fragments) return "it has no 'fragments', which a GPU needs";
   for (int i = 0; i < intrinsic->features.count; i++)
     if (!target_has_feature(target, intrinsic->features.items[i]))
       return string_format(arena, "it needs %s, which %s lacks", intrinsic->features.items[i], target->name);
@@ -140,6 +142,7 @@ Match match_oriented(Arena *arena, const Problem *problem, const Intrinsic *intr
 }
 
 Match match_entry(Arena *arena, const Problem *problem, const Intrinsic *intrinsic, const Target *target) {
+  if (intrinsic->is_sparse) return (Match){.intrinsic = intrinsic, .obstacle = "it is for gemm_sp"};
   Match direct = match_oriented(arena, problem, intrinsic, target, false);
   Match swapped = match_oriented(arena, problem, intrinsic, target, true);
   if (swapped.obstacle) return direct;

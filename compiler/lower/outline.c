@@ -251,7 +251,7 @@ const Function *pass_outline(Lowering *lowering, const Function *function) {
   Arena *arena = &lowering->context->arena;
   Outliner outliner = {.context = lowering->context,
                        .kernel = function,
-                       .layout = frame_layout(arena, function),
+                       .layout = frame_layout(arena, function, FRAME_STACK_BYTES),
                        .task_values = ARENA_ARRAY(arena, Op *, function->op_count)};
   if (needs_frame(&outliner)) outliner.entry = find_entry(&outliner);
   const Function *result = function_rewrite(lowering->context, function, LEVEL_LOOP, outline_op, &outliner);

@@ -14,6 +14,7 @@ typedef struct Raiser {
   const Range *ranges;
   Lift *lifts;
   Text *explanation;
+  bool is_for_gpu;
   const Nest *nest; // the one being copied, or null
   Op *sums;         // the local that holds its accumulator, while one does
 } Raiser;
@@ -233,6 +234,16 @@ static void explain_nest(Text *text, const Nest *nest) {
   text_print(text, "\n");
 }
 
+// A GPU's block holds less than a processor's cache.
+static void nest_fit_block(Nest *nest) {
+  static const int64_t extents[NEST_AXES] = {[NEST_M] = 64, [NEST_K] = 32, [NEST_N] = 64};
+  for (int axis = 0; axis < NEST_AXES; axis++) {
+    if (nest->extents[axis] <= extents[axis]) continue;
+    nest->extents[axis] = extents[axis];
+    nest->is_ragged[axis] = true;
+  }
+}
+
 static Op *raise_rule(Rewriter *rewriter, Op *op) {
   Raiser *raiser = rewriter->state;
   if (raiser->nest) return raise_in_nest(rewriter, op);
@@ -240,6 +251,7 @@ static Op *raise_rule(Rewriter *rewriter, Op *op) {
   bool is_loop = op->code == OP_FOR || op->code == OP_PARALLEL;
   if (!is_loop || !nest_find(&nest, op, raiser->ranges, raiser->lifts)) return rewrite_copy(rewriter, op);
   if (raiser->explanation) explain_nest(raiser->explanation, &nest);
+  if (raiser->is_for_gpu) nest_fit_block(&nest);
   raiser->nest = &nest;
   Op *tiled = raise_in_nest(rewriter, op);
   raiser->nest = NULL;
@@ -250,7 +262,8 @@ const Function *pass_raise(Lowering *lowering, const Function *function) {
   Arena scratch = {0};
   Raiser raiser = {.ranges = function_ranges(&scratch, function),
                    .lifts = ARENA_ARRAY(&scratch, Lift, function->op_count),
-                   .explanation = lowering->explanation};
+                   .explanation = lowering->explanation,
+                   .is_for_gpu = target_is_gpu(lowering->target)};
   const Function *raised = function_rewrite(lowering->context, function, LEVEL_TILE, raise_rule, &raiser);
   arena_free(&scratch);
   return raised;

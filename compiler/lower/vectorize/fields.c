@@ -46,6 +46,11 @@ static bool is_multiple(const Op *value, int64_t factor, int *budget) {
   }
 }
 
+bool position_is_multiple(const Op *position, int64_t factor) {
+  int budget = MAX_INSPECTED;
+  return is_multiple(position, factor, &budget);
+}
+
 static Op *by_constant(Builder *builder, Opcode code, Op *a, int64_t b) {
   return build_binary(builder, code, a, build_integer(builder, a->type, b));
 }
@@ -61,8 +66,7 @@ static int field_mask(int bits) {
 // The offset may be a vector; then each lane has a window of its own.
 static Window window_of(Builder *builder, Place place) {
   int per_byte = 8 / place.field_bits;
-  int budget = MAX_INSPECTED;
-  Op *phase = is_multiple(place.offset, per_byte, &budget)
+  Op *phase = position_is_multiple(place.offset, per_byte)
                   ? build_i64(builder, 0)
                   : by_constant(builder, OP_AND, place.offset, per_byte - 1);
   return (Window){

@@ -3,6 +3,9 @@
 
 #include "lower/vectorize/site.h"
 
+// Whether an integer is known to be a multiple of `factor`, a power of two.
+bool position_is_multiple(const Op *position, int64_t factor);
+
 Op *fields_read(Site *site, Place place, Op *pad);
 void fields_write(Site *site, Place place, Op *value);
 

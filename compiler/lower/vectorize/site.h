@@ -56,6 +56,9 @@ Place dense_place(Site *site, Op *pointer, int64_t count, Index position);
 Op *place_read(Site *site, Place place, Op *pad);
 void place_write(Site *site, Place place, Op *value);
 
+// store.c. Atomically, for one element. A formula gives the sum of what was there and the value.
+void place_add(Site *site, Place place, const Formula *formula, Op *value);
+
 // evaluate.c
 Op *site_evaluate(Site *site, const Op *tile, const Index *position);
 Op *vectorize_element(Vectorizer *vectorizer, const Op *scalar); // one that comes from a region or a tile

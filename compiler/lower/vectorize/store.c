@@ -88,17 +88,20 @@ static void add_by_swapping(Builder *builder, Place place, const Formula *formul
   builder_leave(builder);
 }
 
-static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
-  Builder *builder = walk->site.vectorizer->builder;
-  Place place = region_place(&walk->site, walk->region, position);
+void place_add(Site *site, Place place, const Formula *formula, Op *value) {
+  Builder *builder = site->vectorizer->builder;
   for (Branch branch = branch_on(builder, place.mask ? place.mask : build_bool(builder, true));
        branch_next(&branch);) {
     if (!branch.is_taken) continue;
-    if (walk->state || element_is_short_float(value->type.element))
-      add_by_swapping(builder, place, walk->state, value);
+    if (formula || element_is_short_float(value->type.element))
+      add_by_swapping(builder, place, formula, value);
     else
       build_op(builder, OP_ATOMIC_WRITE_SUM, (Type){0}, OPERANDS(place.pointer, place.offset, value), PLAIN);
   }
+}
+
+static void visit_atomic_add(Walk *walk, const Index *position, Op *value) {
+  place_add(&walk->site, region_place(&walk->site, walk->region, position), walk->state, value);
 }
 
 void vectorize_atomic_add(Vectorizer *vectorizer, const Op *add) {
