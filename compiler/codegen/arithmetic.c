@@ -4,6 +4,7 @@
 
 #include "support/integers.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // An operation's operands, which have one type.
@@ -103,12 +104,13 @@ static LLVMValueRef integer_operation(const Operands *x, const Op *op) {
 }
 
 // The first select is one instruction that keeps a NaN in a. llvm.maximum would also order the zeros,
-// which is slow on x86.
+// which is slow on x86. If the second select chose b too, LLVM would merge them into twice the instructions.
 static LLVMValueRef float_extreme(const Operands *x, LLVMRealPredicate is_better) {
   LLVMBuilderRef builder = x->builder;
   LLVMValueRef best =
       LLVMBuildSelect(builder, LLVMBuildFCmp(builder, is_better, x->b, x->a, ""), x->b, x->a, "");
-  return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, x->b, x->b, ""), x->b, best, "");
+  return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, x->b, x->b, ""), number(x, NAN), best,
+                         "");
 }
 
 // LLVM's remainder has the dividend's sign.

@@ -1,7 +1,12 @@
 // Reductions and scans. Along the vector axis they keep a running vector and fold its lanes at the end of
 // a row. Across it they combine whole vectors, with the running values in the result's own memory.
+//
+// A reduction of a local that the statement before it wrote takes that statement over, and so sees each
+// vector while it is still in a register.
 #include "ir/scalar.h"
+#include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/fold.h"
 #include "lower/vectorize/lanes.h"
 #include "lower/vectorize/walk.h"
 
@@ -10,12 +15,13 @@
 enum { LIGHT_OPERATIONS = 12 };
 
 typedef struct Reduction {
-  Opcode code;
+  Fold fold;
   int axis;
-  Op *identity;
   Op *local;   // the result, unless that is a scalar
   Op *running; // a variable
   Type running_type;
+  Op *unfolded; // `side` lanes for each row, if rows are folded in squares
+  int side;
 } Reduction;
 
 static uint64_t identity_bits(Opcode code, const Element *element) {
@@ -30,7 +36,7 @@ static Reduction reduction_new(Vectorizer *vectorizer, const Op *op, Op *local) 
   Opcode code = op->code == OP_CUMSUM ? OP_ADD : codes[op->as.reduction.kind];
   Op *identity = build_constant(vectorizer->builder, type_scalar(op->type.element),
                                 identity_bits(code, op->type.element));
-  return (Reduction){.code = code, .axis = op->as.reduction.axis, .identity = identity, .local = local};
+  return (Reduction){.fold = {code, identity}, .axis = op->as.reduction.axis, .local = local};
 }
 
 static Walk reduction_walk(Vectorizer *vectorizer, const Op *op, Reduction *reduction) {
@@ -52,7 +58,7 @@ static void running_declare(Builder *builder, Reduction *reduction, Type type) {
 
 static void running_reset(Builder *builder, const Reduction *reduction) {
   build_write(builder, reduction->running, NULL,
-              build_broadcast(builder, reduction->identity, reduction->running_type));
+              build_broadcast(builder, reduction->fold.identity, reduction->running_type));
 }
 
 static Op *running_read(Builder *builder, const Reduction *reduction) {
@@ -60,12 +66,8 @@ static Op *running_read(Builder *builder, const Reduction *reduction) {
 }
 
 static Op *running_fold(Builder *builder, const Reduction *reduction) {
-  Op *vector = running_read(builder, reduction);
-  for (int half = (int)int_power_of_two_above(vector->type.extents[0]) / 2; half; half /= 2)
-    vector =
-        build_binary(builder, reduction->code, lanes_slice(builder, vector, 0, half, reduction->identity),
-                     lanes_slice(builder, vector, half, half, reduction->identity));
-  return build_extract(builder, vector, 0);
+  return build_extract(builder, fold_to_width(builder, reduction->fold, running_read(builder, reduction), 1),
+                       0);
 }
 
 // The result's access at `position`, but at `along` on the reduced axis.
@@ -83,19 +85,53 @@ static void begin_row(Walk *walk, const Index *position) {
 }
 
 static void visit_along(Walk *walk, const Index *position, Op *value) {
-  (void)position;
   Builder *builder = walk->site.vectorizer->builder;
   const Reduction *reduction = walk->state;
+  if (walk->region) place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
   if (walk->plan.axis >= 0)
-    value = lanes_slice(builder, site_widen(&walk->site, value), 0, walk->plan.width, reduction->identity);
+    value = fold_to_width(builder, reduction->fold, site_widen(&walk->site, value), walk->plan.width);
   build_write(builder, reduction->running, NULL,
-              build_binary(builder, reduction->code, running_read(builder, reduction), value));
+              build_binary(builder, reduction->fold.code, running_read(builder, reduction), value));
 }
 
 static void end_row(Walk *walk, const Index *position) {
   Builder *builder = walk->site.vectorizer->builder;
-  place_write(&walk->site, result_place(walk, position, build_i64(builder, 0)),
-              running_fold(builder, walk->state));
+  const Reduction *reduction = walk->state;
+  Place result = result_place(walk, position, build_i64(builder, 0));
+  if (reduction->side)
+    build_write(builder, reduction->unfolded, times(builder, result.offset, reduction->side),
+                fold_to_width(builder, reduction->fold, running_read(builder, reduction), reduction->side));
+  else
+    place_write(&walk->site, result, running_fold(builder, reduction));
+}
+
+// The places in the result from the first row of the walk to its last.
+static Interval rows_walked(Builder *builder, const Walk *walk) {
+  const Reduction *reduction = walk->state;
+  Interval rows = {build_i64(builder, 0), build_i64(builder, 1)};
+  for (int axis = 0; axis < walk->tile->type.rank; axis++) {
+    if (axis == reduction->axis || walk->tile->type.extents[axis] == 1) continue;
+    int64_t stride = type_dense_stride(reduction->local->type, axis);
+    Interval range = walk->box.axes[axis];
+    rows.lo = sum(builder, rows.lo, times(builder, range.lo, stride));
+    rows.hi = sum(builder, rows.hi, times(builder, plus(builder, range.hi, -1), stride));
+  }
+  return rows;
+}
+
+static void reduce_rows(Vectorizer *vectorizer, Walk *walk) {
+  Reduction *reduction = walk->state;
+  int64_t rows = type_count(reduction->local->type);
+  reduction->side = walk_unrolls(walk) ? 0 : fold_square_side(rows, walk->plan.width);
+  if (reduction->side)
+    reduction->unfolded = storage_allocate(vectorizer, walk->tile->type.element, rows * reduction->side);
+  walk->begin_row = begin_row;
+  walk->end_row = end_row;
+  walk_emit(vectorizer, walk);
+  if (reduction->side)
+    fold_squares(vectorizer->builder, reduction->fold, reduction->unfolded, reduction->side,
+                 rows_walked(vectorizer->builder, walk), rows,
+                 vectorizer->storage[reduction->local->id].pointer);
 }
 
 // Combines a vector with the result so far, and stores that at `along`, which is 0 unless this is a scan.
@@ -104,8 +140,8 @@ static void combine_across(Walk *walk, const Index *position, Op *value, Op *alo
   const Reduction *reduction = walk->state;
   Op *zero = build_i64(builder, 0);
   Place before = result_place(walk, position, greater(builder, plus(builder, along, -1), zero));
-  Op *combined =
-      build_binary(builder, reduction->code, place_read(&walk->site, before, reduction->identity), value);
+  Op *combined = build_binary(builder, reduction->fold.code,
+                              place_read(&walk->site, before, reduction->fold.identity), value);
   Op *is_first = build_binary(builder, OP_EQ, position[reduction->axis].base, zero);
   place_write(&walk->site, result_place(walk, position, along),
               build_select(builder, is_first, value, combined));
@@ -115,10 +151,29 @@ static void visit_across(Walk *walk, const Index *position, Op *value) {
   combine_across(walk, position, value, build_i64(walk->site.vectorizer->builder, 0));
 }
 
+// Makes the walk that of the store, unless that is better done along another axis; then it is done now.
+static void walk_take_over(Vectorizer *vectorizer, Walk *walk, const Op *store) {
+  const Reduction *reduction = walk->state;
+  Op *local = store->operands[0], *value = store->operands[1];
+  VectorPlan plan = vector_plan(vectorizer, value, local);
+  if (plan.is_strided || (reduction->local && plan.axis != reduction->axis)) {
+    vectorize_store(vectorizer, local, value);
+    return;
+  }
+  // The reduction has demanded the whole of its axis.
+  *walk = (Walk){.tile = value,
+                 .region = local,
+                 .box = vectorizer->storage[local->id].wanted,
+                 .plan = plan,
+                 .state = walk->state};
+}
+
 Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local) {
   Builder *builder = vectorizer->builder;
   Reduction reduction = reduction_new(vectorizer, reduce, local);
   Walk walk = reduction_walk(vectorizer, reduce, &reduction);
+  const Op *store = vectorizer->storage[reduce->id].partner;
+  if (store) walk_take_over(vectorizer, &walk, store);
   if (local && walk.plan.axis != reduction.axis) {
     walk.visit = visit_across;
     walk_emit(vectorizer, &walk);
@@ -133,11 +188,42 @@ Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local) {
 
   running_declare(builder, &reduction, type_vector(reduce->type.element, walk.plan.width));
   walk.visit = visit_along;
-  walk.begin_row = local ? begin_row : NULL;
-  walk.end_row = local ? end_row : NULL;
-  if (!local) running_reset(builder, &reduction);
+  if (local) {
+    reduce_rows(vectorizer, &walk);
+    return NULL;
+  }
+  running_reset(builder, &reduction);
   walk_emit(vectorizer, &walk);
-  return local ? NULL : running_fold(builder, &reduction);
+  return running_fold(builder, &reduction);
+}
+
+// Whether an operation makes no code that could see or change a tile's contents.
+static bool is_bystander(const Op *op) {
+  if (op->type.kind == TYPE_REGION) return true;
+  if (type_is_tile(op->type)) return op->code != OP_DISTRIBUTE;
+  if (op->code == OP_LOAD) return op->operands[0]->code == OP_LOCAL; // a scalar variable
+  return op_has(op, TRAIT_PURE) && opcode_infos[op->code].last_level == LEVEL_LOOP;
+}
+
+static const Op *reduction_after(const Vectorizer *vectorizer, const Op *store) {
+  const Op *local = store->operands[0], *load = NULL, *op = store->next;
+  for (; op && is_bystander(op); op = op->next)
+    if (op->code == OP_LOAD && op->operands[0] == local) load = op;
+  if (op && op->code == OP_STORE) op = vectorizer->demands[op->operands[0]->id] ? op->operands[1] : NULL;
+  return op && op->code == OP_REDUCE && op->operands[0] == load ? op : NULL;
+}
+
+void reductions_plan(Vectorizer *vectorizer, const Function *function) {
+  FOR_EACH_NESTED_OP (store, function->body) {
+    if (store->code != OP_STORE || store->operands[0]->code != OP_LOCAL || !store->operands[0]->type.rank)
+      continue;
+    Opcode code = store->operands[1]->code;
+    bool is_recipe = code != OP_CONSTANT_TILE && code != OP_CUMSUM && code != OP_REDUCE;
+    const Op *reduce = is_recipe ? reduction_after(vectorizer, store) : NULL;
+    if (!reduce) continue;
+    vectorizer->storage[store->id].partner = reduce;
+    vectorizer->storage[reduce->id].partner = store;
+  }
 }
 
 static void visit_scan_along(Walk *walk, const Index *position, Op *value) {
@@ -146,7 +232,7 @@ static void visit_scan_along(Walk *walk, const Index *position, Op *value) {
   int width = walk->site.width;
   value = site_widen(&walk->site, value);
   for (int distance = 1; distance < width; distance *= 2)
-    value = sum(builder, value, lanes_slice(builder, value, -distance, width, reduction->identity));
+    value = sum(builder, value, lanes_slice(builder, value, -distance, width, reduction->fold.identity));
   value = sum(builder, value, running_read(builder, reduction));
   build_write(builder, reduction->running, NULL, build_extract(builder, value, width - 1));
   place_write(&walk->site, region_place(&walk->site, reduction->local, position), value);

@@ -69,6 +69,7 @@ typedef struct VectorPlan {
   int axis; // negative if the tile has only one element
   int width;
   int operations;  // for each vector
+  int abreast;     // vectors that are evaluated together in a row's interior, if more than one
   bool is_strided; // some access takes its lanes one by one
 } VectorPlan;
 

@@ -8,10 +8,12 @@
 // What evaluating one vector along some axis takes.
 typedef struct Work {
   int operations, strided_accesses, widest_bytes;
+  bool has_math;
 } Work;
 
 // A formula has no addresses or checks, so several of its operations make as much code as one of a recipe.
 enum { MATH_OPERATIONS = 20, SIMPLE_OPERATIONS = 4 };
+enum { MOST_ABREAST = 4, REGISTERS_OF_A_CHAIN = 8, MOST_OPERATIONS_ABREAST = 3 * MATH_OPERATIONS };
 
 static bool is_strided(Vectorizer *vectorizer, const Op *region, int axis) {
   if (region->code != OP_VIEW) {
@@ -31,6 +33,7 @@ static bool is_strided(Vectorizer *vectorizer, const Op *region, int axis) {
 static void work_add(Vectorizer *vectorizer, Work *work, const Op *tile, int axis) {
   if (axis == AXIS_UNIFORM) return;
   work->operations += tile->code == OP_MATH ? MATH_OPERATIONS : 1;
+  work->has_math |= tile->code == OP_MATH;
   work->widest_bytes = (int)int_max(work->widest_bytes, element_bytes(tile->type.element));
   if (tile->code == OP_APPLY) {
     work->operations += op_calls_c(tile) ? MATH_OPERATIONS : tile->as.formula->operations / SIMPLE_OPERATIONS;
@@ -45,6 +48,15 @@ static void work_add(Vectorizer *vectorizer, Work *work, const Op *tile, int axi
       if (type_is_tile(tile->operands[i]->type))
         work_add(vectorizer, work, tile->operands[i], op_source_axis(tile, axis));
   }
+}
+
+// A math function is one long chain of operations that wait for each other, and a processor sees too few
+// iterations ahead to overlap enough of them. Vectors that run abreast also share the test for its slow path.
+static int vectors_abreast(const Target *target, Work work, int64_t vectors) {
+  if (!work.has_math || work.strided_accesses || work.operations > MOST_OPERATIONS_ABREAST) return 1;
+  int abreast = (int)int_min(target->vector_registers / REGISTERS_OF_A_CHAIN, MOST_ABREAST);
+  while (abreast > vectors) abreast /= 2;
+  return abreast;
 }
 
 VectorPlan vector_plan(Vectorizer *vectorizer, const Op *tile, const Op *region) {
@@ -64,7 +76,8 @@ VectorPlan vector_plan(Vectorizer *vectorizer, const Op *tile, const Op *region)
       cost = 0;
     }
     if (best.axis >= 0 && cost >= best_cost) continue;
-    best = (VectorPlan){axis, (int)width, work.operations, work.strided_accesses > 0};
+    int abreast = vectors_abreast(vectorizer->lowering->target, work, tile->type.extents[axis] / width);
+    best = (VectorPlan){axis, (int)width, work.operations, abreast, work.strided_accesses > 0};
     best_cost = cost;
   }
   return best;

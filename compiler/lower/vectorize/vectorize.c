@@ -35,6 +35,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
     handover_declare(vectorizer, op);
     return NULL;
   case OP_STORE:
+    if (vectorizer->storage[op->id].partner) return NULL;
     for (Branch branch = branch_on(vectorizer->builder, handover_is_pending(vectorizer, op));
          branch_next(&branch);)
       if (branch.is_taken) vectorize_store(vectorizer, written, op->operands[1]);
@@ -64,5 +65,6 @@ const Function *pass_vectorize(Lowering *lowering, const Function *function) {
                            .handovers = ARENA_ARRAY(arena, Handover *, function->op_count)};
   handover_plan(&vectorizer, function);
   storage_plan(&vectorizer, function);
+  reductions_plan(&vectorizer, function);
   return function_rewrite(lowering->context, function, LEVEL_LOOP, vectorize_op, &vectorizer);
 }

@@ -28,6 +28,8 @@ typedef struct Storage {
   Op **fragments;      // all of it, if it is in registers
   const Block *fragment_scope;
   bool is_prefetched; // of an OP_PACKED
+
+  const Op *partner; // of a store to a local and of the reduction that takes it over: the other
 } Storage;
 
 typedef struct Handover Handover;
@@ -53,6 +55,7 @@ Op *storage_allocate(Vectorizer *vectorizer, const Element *element, int64_t cou
 Box box_demanded(Vectorizer *vectorizer, const Op *old);
 
 // reduce.c. A reduction to a scalar has no `local` and returns its value.
+void reductions_plan(Vectorizer *vectorizer, const Function *function);
 Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local);
 void vectorize_cumsum(Vectorizer *vectorizer, const Op *cumsum, Op *local);
 

@@ -8,6 +8,10 @@ static int64_t row_extent(const Walk *walk) {
   return walk->tile->type.extents[walk->plan.axis];
 }
 
+static int64_t row_count(const Walk *walk) {
+  return type_count(walk->tile->type) / row_extent(walk);
+}
+
 static void walk_vector(Walk *walk, Index *position, Op *start, int64_t width, Checks checks) {
   walk->site.width = (int)width;
   walk->site.checks = checks;
@@ -33,9 +37,13 @@ static void walk_notify(Walk *walk, void (*callback)(Walk *, const Index *), Ind
   if (callback) callback(walk, position);
 }
 
+static int interior_width(const Walk *walk) {
+  return walk->plan.width * (walk->in_order ? 1 : (int)int_max(walk->plan.abreast, 1));
+}
+
 static void walk_interior(Walk *walk, Index *position, Interval range, Op *is_backward) {
   Builder *builder = walk->site.vectorizer->builder;
-  int width = walk->plan.width;
+  int width = interior_width(walk);
   Op *start = build_counted_for(builder, range.lo, range.hi, width);
   Op *mirrored = difference(builder, plus(builder, sum(builder, range.lo, range.hi), -width), start);
   walk->site.streams = true;
@@ -54,6 +62,14 @@ static void walk_edges(Walk *walk, Index *position, Interval all, Interval inter
   builder_leave(builder);
 }
 
+// What is left of the interior when its vectors go abreast counts as an edge.
+static Interval interior_in_whole_steps(const Walk *walk, Interval interior) {
+  Builder *builder = walk->site.vectorizer->builder;
+  if (interior_width(walk) == walk->plan.width) return interior;
+  Op *length = rounded_down(builder, difference(builder, interior.hi, interior.lo), interior_width(walk));
+  return (Interval){interior.lo, sum(builder, interior.lo, length)};
+}
+
 static void walk_row(Walk *walk, Index *position, Op *is_backward) {
   Builder *builder = walk->site.vectorizer->builder;
   int width = walk->plan.width;
@@ -66,7 +82,8 @@ static void walk_row(Walk *walk, Index *position, Op *is_backward) {
   walk_notify(walk, walk->begin_row, position);
   walk_probe(walk, position);
   Site probed = walk->site;
-  if (op_equals(probed.is_interior, 1) && interval_is_whole(probed.interior, row_extent(walk))) {
+  if (op_equals(probed.is_interior, 1) && interval_is_whole(probed.interior, row_extent(walk)) &&
+      interior_in_whole_steps(walk, all).hi == all.hi) {
     walk_interior(walk, position, all, is_backward);
   } else if (walk->in_order) {
     walk_edges(walk, position, all, (Interval){all.lo, all.lo});
@@ -75,6 +92,7 @@ static void walk_row(Walk *walk, Index *position, Op *is_backward) {
     Op *end = rounded_down(builder, greater(builder, probed.interior.hi, build_i64(builder, 0)), width);
     interior.hi = build_select(builder, probed.is_interior,
                                greater(builder, lesser(builder, end, all.hi), interior.lo), interior.lo);
+    interior = interior_in_whole_steps(walk, interior);
     walk_interior(walk, position, interior, is_backward);
     walk_edges(walk, position, all, interior);
   }
@@ -116,8 +134,9 @@ static void position_of_row(Walk *walk, int64_t row, Index *position) {
   }
 }
 
-static void walk_unrolled(Walk *walk, int64_t rows) {
+static void walk_unrolled(Walk *walk) {
   Builder *builder = walk->site.vectorizer->builder;
+  int64_t rows = row_count(walk);
   int64_t extent = row_extent(walk);
   Index position[MAX_RANK] = {0};
   Op *is_interior = build_bool(builder, true);
@@ -141,17 +160,15 @@ static void walk_unrolled(Walk *walk, int64_t rows) {
   }
 }
 
+bool walk_unrolls(const Walk *walk) {
+  if (walk->plan.axis < 0) return false;
+  int64_t vectors = row_count(walk) * int_ceil_div(row_extent(walk), walk->plan.width);
+  return vectors == 1 ||
+         (vectors <= MAX_UNROLLED_VECTORS && vectors * walk->plan.operations <= MAX_UNROLLED_OPERATIONS);
+}
+
 void walk_emit(Vectorizer *vectorizer, Walk *walk) {
   walk->site = (Site){.vectorizer = vectorizer};
-  if (walk->plan.axis >= 0) {
-    int64_t rows = type_count(walk->tile->type) / row_extent(walk);
-    int64_t vectors = rows * int_ceil_div(row_extent(walk), walk->plan.width);
-    if (vectors == 1 ||
-        (vectors <= MAX_UNROLLED_VECTORS && vectors * walk->plan.operations <= MAX_UNROLLED_OPERATIONS)) {
-      walk->is_unrolled = true;
-      walk_unrolled(walk, rows);
-      return;
-    }
-  }
-  walk_loops(walk);
+  walk->is_unrolled = walk_unrolls(walk);
+  (walk->is_unrolled ? walk_unrolled : walk_loops)(walk);
 }

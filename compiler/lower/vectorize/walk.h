@@ -27,4 +27,5 @@ struct Walk {
   void *state;
 };
 
+bool walk_unrolls(const Walk *walk);
 void walk_emit(Vectorizer *vectorizer, Walk *walk);
