@@ -120,6 +120,13 @@ class ModuleTest(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "Y must have strides", k.strided, whole, whole.copy())
         self.assertRaisesRegex(ValueError, "X must have strides", k.strided, whole, a=9)
 
+    def test_open_strides_suit_the_kernel(self) -> None:
+        x = np.arange(24, dtype=np.uint8).reshape(3, 8)[:, :5]
+        self.same(k.padded(x[:1])[1], x[:1])
+        self.assertEqual(k.padded(x)[1].strides, (8, 1))
+        repeated = np.lib.stride_tricks.as_strided(x, strides=(0, 1))
+        self.assertRaisesRegex(ValueError, "may not be broadcast", k.padded, repeated)
+
     def test_scalars(self) -> None:
         good: list[Any] = [-128, 2**64 - 1, True, 0.1, 1 + 2**-8 + 2**-40, 0.1, 0.1, np.uint8(13)]
         wanted = [-128, 2.0**64, 1, float(np.float16(0.1)), 1 + 2**-7, float(np.float32(0.1)), 0.1, -3]

@@ -14,7 +14,18 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 from library import Packed, _failure, _library
 from parameters import _Block, _Buffer, _overlap, _Scalar
-from terms import _Equation, _Layout, _least_reaching, _names, _Sizes, _solutions, _Term, _unknowns, _value
+from terms import (
+    _SCAN,
+    _Equation,
+    _Layout,
+    _least_reaching,
+    _names,
+    _Sizes,
+    _solutions,
+    _Term,
+    _unknowns,
+    _value,
+)
 
 # ---- Functions
 
@@ -38,14 +49,16 @@ class _Function:
         self.function.argtypes = [p.ctype if isinstance(p, _Scalar) else ctypes.c_void_p for p in parameters]
         self.plan = functools.lru_cache(256)(self.work_out)
 
+    def accepts(self, name: str, value: int, sizes: _Sizes) -> bool:
+        requires = [term for term in self.requires if _unknowns(term, sizes) == [name]]
+        return builtins.all(_value(term, {**sizes, name: value}) for term in requires)
+
     def solve(self, name: str, equations: Sequence[_Equation], sizes: _Sizes) -> list[int]:
         """At most two values. If the kernel refuses all, one is given, so that it can say why."""
-        requires = [term for term in self.requires if _unknowns(term, sizes) == [name]]
         accepted: list[int] = []
         refused: list[int] = []
         for value in _solutions(name, equations, sizes):
-            is_accepted = builtins.all(_value(term, {**sizes, name: value}) for term in requires)
-            (accepted if is_accepted else refused).append(value)
+            (accepted if self.accepts(name, value, sizes) else refused).append(value)
             if len(accepted) == 2:
                 break
         return accepted or refused[:1]
@@ -77,12 +90,14 @@ class _Function:
             raise ValueError(faults[0])
 
     def choose_stride(self, sizes: _Sizes) -> None:
-        """Gives one open parameter the least value that keeps elements apart, from inner axes outward."""
+        """Gives one open parameter the least accepted value that keeps elements apart, inner axes first."""
         strides = [_Equation(term, b.known_span(sizes)) for b in self.buffers for term in b.strides]
         open_names = [name for name in self.integers if name not in sizes][::-1]
         for name in open_names:
             if own := [stride for stride in strides if _unknowns(stride.term, sizes) == [name]]:
-                sizes[name] = _least_reaching(name, own, sizes)
+                least = _least_reaching(name, own, sizes)
+                accepted = (v for v in builtins.range(least, least + _SCAN) if self.accepts(name, v, sizes))
+                sizes[name] = builtins.next(accepted, least)
                 return
         sizes[open_names[0]] = 1
 

@@ -120,6 +120,8 @@ class _Buffer:
         for axis in _stepped_axes(shape):
             if strides[axis] < 0:
                 raise ValueError(f"{self.name} has a negative stride")
+            if strides[axis] == 0 and self.access != "in" and self.strides[axis : axis + 1] != [0]:
+                raise ValueError(f"{self.name} is written, so it may not be broadcast")
             if self.strides:
                 found.append(_Equation(self.strides[axis], strides[axis] // self.dtype.itemsize))
         return found

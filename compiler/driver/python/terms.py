@@ -13,6 +13,8 @@ _Term = int | str | Callable[..., int]
 _Sizes = dict[str, int]
 _Layout = tuple[tuple[int, ...], tuple[int, ...]]  # a shape, and strides in bytes
 
+_SCAN = 4096  # how many neighbouring values are tried
+
 _min, _max, _abs = builtins.min, builtins.max, builtins.abs
 
 
@@ -73,8 +75,8 @@ def _solutions(name: str, equations: Sequence[_Equation], sizes: _Sizes) -> Iter
         return builtins.all(_value(term, {**sizes, name: value}) == goal for term, goal in equations)
 
     start = end = _least_reaching(name, equations, sizes)
-    while end < start + 4096 and holds(end):
+    while end < start + _SCAN and holds(end):
         yield end
         end += 1
-    small = builtins.range(64 if end > start else 4096)
+    small = builtins.range(64 if end > start else _SCAN)
     yield from (value for value in small if not start <= value < end and holds(value))
