@@ -3,6 +3,8 @@
 # runs each block in a fresh shell, which inherits the directory and the variables that the last one left. Its
 # locals are the state of the functions below. The reader's files are in $scratch/home, and ours beside that.
 
+source tests/support/python.sh
+
 FENCE='```'
 
 page_fail() { fail "${page#"$ROOT"/}:$start: $*"; }
@@ -37,7 +39,7 @@ reader_build() {
 reader_run() {
   local actual=0
   {
-    declare -f project_make reader_build fail skip require_tools
+    declare -f project_make reader_build fail skip require_tools require_numpy
     declare -p scratch SKIP_STATUS
     cat <<'END'
 make() { if [[ -e Makefile || " $* " =~ \ -[Cf] ]]; then command make "$@"; else project_make "$@"; fi; }
@@ -103,7 +105,7 @@ block_run() {
   yaml) reader_run "tilec targets --table ${file@Q}" ;;
   c) reader_run "reader_build cc ${file@Q}" ;;
   cpp) reader_run "require_tools c++; reader_build c++ ${file@Q}" ;;
-  python) reader_run "python3 -c 'import numpy' || skip 'NumPy is not installed'; python3 - <${file@Q}" ;;
+  python) reader_run "require_numpy; python3 - <${file@Q}" ;;
   *) page_fail "a block of $language needs a file name" ;;
   esac
 }
