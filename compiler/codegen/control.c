@@ -131,8 +131,12 @@ static LLVMValueRef emit_entry_use(Emitter *emitter, const Op *op) {
     // would need a register. A b that is read last of all is left free to become a memory operand.
     int place = intrinsic->operands[ROLE_B].parameter;
     const Op *b = op->operands[place];
-    if (b->parent == op->parent && b->next != op)
+    if (b->parent == op->parent && b->next != op) {
       operands[place] = emitter->values[b->id] = pin_in_order(emitter, operands[place], b->type);
+      // A fused multiply-add overwrites the latest of the operands that end there, and that must be c.
+      place = intrinsic->operands[ROLE_C].parameter;
+      if (!intrinsic->temporaries) operands[place] = pin_in_order(emitter, operands[place], op->type);
+    }
     LLVMValueRef c = entry_call(machine, entry->compute, operands, llvm_type(machine, op->type));
     return pin_in_order(emitter, c, op->type);
   }

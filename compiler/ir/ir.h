@@ -191,6 +191,11 @@ enum { WORD_DEPTH = 32 }; // what the codes in a u32 cover
 
 enum { WARP_LANES = 32, MATRIX_ROWS = 8, MATRIX_ROW_BYTES = 16 }; // on a GPU
 
+// One whose rows go in teams has three more operands. They restate a and its codes in the order in which the
+// warps take them (lower/teams.h), and add nothing to its meaning.
+enum { OPERAND_TEAM_VALUES = OPERAND_CODES + 1, OPERAND_TEAM_COLUMNS, OPERAND_TEAM_ENDS };
+enum { TEAM_ROWS = 3 };
+
 typedef enum {
   ROUTE_NONE,      // the product is dense, or has no route yet
   ROUTE_EXPANDED,  // an OP_GEMM whose a is a sparse one, with its zeros put back
@@ -204,9 +209,11 @@ typedef enum {
 typedef struct SparsePlan {
   int64_t lanes;   // rows in a block of a
   int64_t columns; // of a whole warp
+  int64_t grain;   // it takes K in whole multiples of this
   const Distribution *codes;
   int64_t depth;      // ROUTE_ADDRESSED: of a panel of b,
-  int accumulators;   // and the most that a warp may have
+  int accumulators;   // the most that a warp may have,
+  bool has_teams;     // and whether its rows share their loads of b
   bool is_shifted[2]; // ROUTE_SPREAD: by the entry's role, as in a Match
 } SparsePlan;
 

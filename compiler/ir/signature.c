@@ -559,7 +559,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_ATOMIC_ADD] = {2, 2, fits_store, store},
     [OP_GEMM] = {4, 4, fits_gemm,
                  "takes tiles [M, K] and [K, N], a region [M, N] and a bool, and has a plan"},
-    [OP_GEMM_SP] = {5, 5, fits_gemm_sp, "takes what a gemm does with half of a, and a code for each group"},
+    [OP_GEMM_SP] = {5, 8, fits_gemm_sp, "takes what a gemm does with half of a, and a code for each group"},
     [OP_IF] = {1, 1, fits_condition, "takes a bool"},
     [OP_FOR] = {3, 3, fits_loop, ranges},
     [OP_PARALLEL] = {3, MANY, fits_loop, ranges},

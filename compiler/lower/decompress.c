@@ -29,8 +29,7 @@ Op *build_code_words(Builder *builder, Op *codes, int64_t depth) {
   return leading_columns(builder, build_reinterpreted(builder, codes, &element_u32), depth / WORD_DEPTH);
 }
 
-// A byte for each group, with its code in the low half.
-static Op *codes_by_group(Builder *builder, Op *codes, int64_t groups) {
+Op *build_group_codes(Builder *builder, Op *codes, int64_t groups) {
   Op *pairs = build_convert(builder, build_reinterpreted(builder, codes, &element_u8), &element_u32);
   Op *apart =
       build_convert(builder,
@@ -94,7 +93,7 @@ static Op *expand_by_selecting(Builder *builder, Op *values, Op *codes) {
 }
 
 Op *build_expanded(Builder *builder, Op *values, Op *codes) {
-  codes = codes_by_group(builder, codes, values->type.extents[1] / GROUP_KEPT);
+  codes = build_group_codes(builder, codes, values->type.extents[1] / GROUP_KEPT);
   bool fits_a_word = values->type.element->bits * GROUP_DEPTH <= element_u64.bits;
   return (fits_a_word ? expand_by_shifting : expand_by_selecting)(builder, values, codes);
 }

@@ -75,6 +75,8 @@ static void pass_to_writers(Analysis *analysis, const Op *local, const AxisDeman
       demand_add(analysis, operands[ROLE_B], (AxisDemand[MAX_RANK]){whole, axes[1]});
       if (writers->items[i]->code == OP_GEMM_SP)
         demand_add(analysis, operands[OPERAND_CODES], (AxisDemand[MAX_RANK]){axes[0], whole});
+      for (int extra = OPERAND_TEAM_VALUES; extra < writers->items[i]->operand_count; extra++)
+        demand_whole(analysis, operands[extra]);
     } else {
       demand_add(analysis, operands[1], axes);
     }

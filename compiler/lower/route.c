@@ -5,12 +5,29 @@
 #include "lower/decompress.h"
 #include "lower/passes.h"
 #include "lower/sparse_plan.h"
+#include "lower/teams.h"
 #include "lower/vectorize/arithmetic.h"
 
 typedef struct Router {
   const Lowering *lowering;
   const Range *ranges;
+  const bool
+      *is_late; // by id: whether it depends on more than packed buffers, their sizes and loops over those
 } Router;
+
+static const bool *late_values(Arena *arena, const Function *kernel) {
+  bool *is_late = ARENA_ARRAY(arena, bool, kernel->op_count);
+  for (int i = 0; i < kernel->body->arguments.count; i++)
+    is_late[kernel->body->arguments.items[i]->id] =
+        !kernel->parameters[i].is_packed && !kernel->parameters[i].shapes_block;
+  FOR_EACH_NESTED_OP (op, kernel->body) {
+    is_late[op->id] = !op_has(op, TRAIT_PURE) && op->code != OP_LOAD;
+    for (int i = 0; i < op->operand_count; i++) is_late[op->id] |= is_late[op->operands[i]->id];
+    for (int i = 0; op->blocks[0] && i < 3 * op->blocks[0]->arguments.count; i++)
+      is_late[op->blocks[0]->arguments.items[i / 3]->id] |= is_late[op->operands[i]->id];
+  }
+  return is_late;
+}
 
 // The operands of one product. The factors are in their sources' elements, if those convert exactly.
 typedef struct Operands {
@@ -69,6 +86,31 @@ static Op *build_held_codes(Builder *builder, const Operands *operands, const Pr
                     product->sparse.codes);
 }
 
+// The rows of one panel lie one after another, `columns` of each.
+static Op *build_held_by_panel(Builder *builder, Op *tile, int64_t columns) {
+  Distribution distribution = {.rank = 2};
+  distribution_append(&distribution, 1, HOLDER_WARP, tile->type.extents[1] / columns);
+  distribution_append(&distribution, 0, HOLDER_WARP, tile->type.extents[0]);
+  distribution_append(&distribution, 1, HOLDER_REGISTER, columns);
+  return build_held(builder, tile, bytes_intern(builder->context, &distribution, sizeof distribution));
+}
+
+// The warps read none of the plain `a`, so it stays as the route for a thin B has it.
+static void build_team_route(Builder *builder, const Operands *operands, const Product *product) {
+  Op *a = operands->factors[ROLE_A];
+  int64_t steps = product->sparse.depth / GROUP_DEPTH * GROUP_KEPT;
+  Teams teams = build_teams(builder, build_convert(builder, a, held_element(operands, product, ROLE_A)),
+                            operands->codes, product->sparse.depth);
+  Op *all[OPERAND_TEAM_ENDS + 1] = {[ROLE_C] = operands->c, operands->clear};
+  all[ROLE_A] = build_held(builder, a, product->distributions[ROLE_A]);
+  all[OPERAND_CODES] = build_held_codes(builder, operands, product);
+  all[OPERAND_TEAM_VALUES] = build_held_by_panel(builder, teams.values, steps);
+  all[OPERAND_TEAM_COLUMNS] = build_held_by_panel(builder, teams.columns, steps);
+  all[OPERAND_TEAM_ENDS] = build_held_by_panel(builder, teams.ends, 1);
+  all[ROLE_B] = build_held_factor(builder, operands, product, ROLE_B);
+  build_op(builder, OP_GEMM_SP, (Type){0}, COUNT_OF(all), all, ATTRIBUTE(product, product));
+}
+
 static void build_route(Builder *builder, const Operands *operands, const Product *product) {
   Attribute as = ATTRIBUTE(product, product);
   if (product->route == ROUTE_EXPANDED) {
@@ -76,6 +118,10 @@ static void build_route(Builder *builder, const Operands *operands, const Produc
     a = build_within(builder, a, operands->problem.factors[ROLE_A].range);
     build_op(builder, OP_GEMM, (Type){0},
              OPERANDS(a, operands->factors[ROLE_B], operands->c, operands->clear), as);
+    return;
+  }
+  if (product->sparse.has_teams) {
+    build_team_route(builder, operands, product);
     return;
   }
   Op *a = build_held_factor(builder, operands, product, ROLE_A);
@@ -106,7 +152,8 @@ static void build_routes(Builder *builder, const Operands *operands, const Route
   // What both sides hold alike is made before them, so that there is one of it.
   if (is_thin->code != OP_CONSTANT && routes->wide->route != ROUTE_EXPANDED) {
     build_held_codes(builder, operands, routes->thin);
-    if (held_element(operands, routes->thin, ROLE_A) == held_element(operands, routes->wide, ROLE_A))
+    if (routes->wide->sparse.has_teams ||
+        held_element(operands, routes->thin, ROLE_A) == held_element(operands, routes->wide, ROLE_A))
       build_held_factor(builder, operands, routes->thin, ROLE_A);
   }
   for (Branch branch = branch_on(builder, is_thin); branch_next(&branch);)
@@ -118,7 +165,10 @@ static Op *route_rule(Rewriter *rewriter, Op *op) {
   const Router *router = rewriter->state;
   Builder *builder = &rewriter->builder;
   Operands operands = operands_of(rewriter, op, router->ranges);
-  Routes routes = routes_choose(router->lowering, &operands.problem, op->as.product);
+  bool can_team = !router->is_late[op->operands[ROLE_A]->id] &&
+                  !router->is_late[op->operands[OPERAND_CODES]->id] &&
+                  teams_can_form(operands.factors[ROLE_A], operands.codes);
+  Routes routes = routes_choose(router->lowering, &operands.problem, op->as.product, can_team);
   Op *is_thin = NULL;
   if (routes.thin) is_thin = build_is_thin(builder, operands.factors[ROLE_B], routes.thin->sparse.columns);
   if (routes.thin && op_equals(is_thin, false)) {
@@ -138,6 +188,7 @@ const Function *pass_route(Lowering *lowering, const Function *function) {
   bool has_any = false;
   FOR_EACH_NESTED_OP (op, function->body) has_any |= op->code == OP_GEMM_SP;
   if (!has_any) return function;
-  Router router = {lowering, function_ranges(&lowering->context->arena, function)};
+  Arena *arena = &lowering->context->arena;
+  Router router = {lowering, function_ranges(arena, function), late_values(arena, function)};
   return function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, route_rule, &router);
 }

@@ -1,5 +1,6 @@
 #include "lower/sparse_plan.h"
 
+#include "lower/teams.h"
 #include "support/integers.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 
 enum {
   SPARE_REGISTERS = 4,  // beside an addressed warp's accumulators
+  TEAM_VECTORS = 3,     // with fewer, memory bounds the product, and teams have more to read
   PERMUTED_COLUMNS = 4, // each costs a permutation, so more are better addressed
 };
 
@@ -104,33 +106,62 @@ static Product *product_new(const Planner *planner, Route route, const Intrinsic
   if (route == ROUTE_EXPANDED) return product;
   product->intrinsic = entry;
   product->sparse.lanes = lanes;
+  product->sparse.grain = WORD_DEPTH;
   product->sparse.codes = row_blocks(planner, lanes, planner->problem->k / WORD_DEPTH);
   product->distributions[ROLE_A] = row_blocks(planner, lanes, planner->problem->k / GROUP_DEPTH * GROUP_KEPT);
   return product;
 }
 
-// A group's four rows of b lie a vector apart, so a position becomes an offset by a shift and a mask.
-static Product *plan_addressed(const Planner *planner, const Intrinsic *entry) {
+// How many vectors of B a panel may hold.
+static int64_t panel_room(const Planner *planner, const Intrinsic *entry) {
+  return (int64_t)(panel_share * (double)planner->lowering->target->l1_bytes) /
+         (entry->n * element_bytes(entry->operands[ROLE_B].element));
+}
+
+static int accumulator_room(const Planner *planner, const Intrinsic *entry) {
   const Target *target = planner->lowering->target;
-  Product *product = product_new(planner, ROUTE_ADDRESSED, entry, entry->n);
-  int64_t room = (int64_t)(panel_share * (double)target->l1_bytes) /
-                 (entry->n * element_bytes(entry->operands[ROLE_B].element));
-  int64_t registers =
-      int_max(target->vector_registers - SPARE_REGISTERS - entry->temporaries, 1) /
-      int_ceil_div(entry->n * element_bytes(entry->operands[ROLE_C].element), target->vector_bytes);
+  return (int)(int_max(target->vector_registers - SPARE_REGISTERS - entry->temporaries, 1) /
+               int_ceil_div(entry->n * element_bytes(entry->operands[ROLE_C].element), target->vector_bytes));
+}
+
+// The width, in vectors, of the fewest equal panels that have at most `most`.
+static int64_t panel_width(const Planner *planner, const Intrinsic *entry, int64_t most) {
   int64_t vectors = int_ceil_div(planner->problem->n, entry->n);
-  int64_t panels =
-      int_ceil_div(vectors, int_max(int_min(room / panel_depths[product->policy], registers), 1));
-  vectors = int_ceil_div(vectors, panels);
-  product->sparse.accumulators = (int)registers;
-  product->sparse.columns = vectors * entry->n;
-  product->sparse.depth = int_max(room / vectors / WORD_DEPTH, 1) * WORD_DEPTH;
-  Factor b[] = {{1, HOLDER_WARP, panels, 0},
-                {0, HOLDER_REGISTER, planner->problem->k / GROUP_DEPTH, 0},
-                {1, HOLDER_REGISTER, vectors, 0},
-                {0, HOLDER_REGISTER, GROUP_DEPTH, 0},
+  return int_ceil_div(vectors, int_ceil_div(vectors, int_max(most, 1)));
+}
+
+// `together` rows of b lie a vector apart.
+static Product *plan_panels(const Planner *planner, const Intrinsic *entry, int64_t width, int64_t together) {
+  Product *product = product_new(planner, ROUTE_ADDRESSED, entry, entry->n);
+  product->sparse.accumulators = accumulator_room(planner, entry);
+  product->sparse.columns = width * entry->n;
+  product->sparse.depth = int_max(panel_room(planner, entry) / width / WORD_DEPTH, 1) * WORD_DEPTH;
+  Factor b[] = {{1, HOLDER_WARP, int_ceil_div(planner->problem->n, product->sparse.columns), 0},
+                {0, HOLDER_REGISTER, planner->problem->k / together, 0},
+                {1, HOLDER_REGISTER, width, 0},
+                {0, HOLDER_REGISTER, together, 0},
                 {1, HOLDER_LANE, entry->n, 0}};
   product->distributions[ROLE_B] = distribution_from(planner, COUNT_OF(b), b);
+  return product;
+}
+
+// A group's rows of b are together, so a position becomes an offset by a shift and a mask.
+static Product *plan_addressed(const Planner *planner, const Intrinsic *entry) {
+  int64_t most = int_min(panel_room(planner, entry) / panel_depths[planner->asked->policy],
+                         accumulator_room(planner, entry));
+  return plan_panels(planner, entry, panel_width(planner, entry, most), GROUP_DEPTH);
+}
+
+// Null if teams would not pay. Their panels are whole, since a run's columns come from all over one.
+static Product *plan_teams(const Planner *planner, const Intrinsic *entry) {
+  int64_t most = accumulator_room(planner, entry) / TEAM_ROWS;
+  int64_t width = panel_width(planner, entry, planner->asked->policy == POLICY_FULL_COL ? most / 2 : most);
+  if (width < TEAM_VECTORS || planner->problem->m < entry->n) return NULL;
+  Product *product = plan_panels(planner, entry, width, 1);
+  SparsePlan *plan = &product->sparse;
+  while (plan->depth > MAX_TEAM_DEPTH || planner->problem->k % plan->depth) plan->depth -= WORD_DEPTH;
+  plan->grain = plan->depth;
+  plan->has_teams = true;
   return product;
 }
 
@@ -173,7 +204,7 @@ static const char *expansion_reason(const Planner *planner, const Match *address
                : NULL;
 }
 
-Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked) {
+Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked, bool can_team) {
   Planner planner = {lowering, &lowering->context->arena, problem, asked,
                      tables_intrinsics_for(lowering->tables, lowering->target)};
   Product *expanded = product_new(&planner, ROUTE_EXPANDED, NULL, 0);
@@ -185,7 +216,8 @@ Routes routes_choose(const Lowering *lowering, const Problem *problem, const Pro
   if (routes.thin && problem->n <= routes.thin->sparse.columns) return (Routes){.wide = routes.thin};
   Match addressed = best_match(&planner, false, can_address);
   routes.expansion = expansion_reason(&planner, &addressed);
-  routes.wide = routes.expansion ? expanded : plan_addressed(&planner, addressed.intrinsic);
+  routes.wide = routes.expansion ? expanded : can_team ? plan_teams(&planner, addressed.intrinsic) : NULL;
+  if (!routes.wide) routes.wide = plan_addressed(&planner, addressed.intrinsic);
   return routes;
 }
 
@@ -215,6 +247,7 @@ void routes_explain(const Lowering *lowering, const Routes *routes, Span span) {
   if (routes->expansion)
     text_print(text, "A is expanded for a dense product, since %s\n", routes->expansion);
   else
-    text_print(text, "%s on the rows of B that the codes address, in panels of %" PRId64 " x %" PRId64 "\n",
-               wide->intrinsic->name, wide->sparse.depth, wide->sparse.columns);
+    text_print(text, "%s on the rows of B that the codes address, in panels of %" PRId64 " x %" PRId64 "%s\n",
+               wide->intrinsic->name, wide->sparse.depth, wide->sparse.columns,
+               wide->sparse.has_teams ? ", with teams of three rows sharing their loads" : "");
 }

@@ -2,7 +2,7 @@
 //
 // The routes that read A in its 2:4 form share one layout for it: blocks of as many rows as a vector has
 // lanes, with a row in each lane, for the values and for 32-bit words of codes alike. So a packed block holds
-// A once, and no larger than it was given.
+// it once, and no larger than it was given. Only teams add another.
 #pragma once
 
 #include "lower/lower.h"
@@ -15,5 +15,6 @@ typedef struct Routes {
   const char *expansion; // why `wide` expands A, if it does
 } Routes;
 
-Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked);
+// `can_team` says that A can be put in the order of teams.h ahead of time.
+Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked, bool can_team);
 void routes_explain(const Lowering *lowering, const Routes *routes, Span span);

@@ -12,11 +12,48 @@ EOF
 }
 
 test_floats_are_addressed_or_permuted() {
-  write_product f32 f32 96 64
+  write_product f32 f32 16 64
   expect_status 0 tilec explain k.tile --target x86-64-v3
   expect_text stdout "while B has at most 4 columns: A is streamed once, 8 rows at a time, and B's values are permuted by the codes"
-  expect_text stdout 'otherwise: madd_f32_avx2 on the rows of B that the codes address, in panels of 128 x 48'
+  expect_text stdout 'otherwise: madd_f32_avx2 on the rows of B that the codes address, in panels of 384 x 16'
   expect_text stdout 'packed block: 8704 bytes' # those of A and E, once
+}
+
+test_only_packed_rows_form_teams() {
+  write_product f32 f32 96 64
+  expect_status 0 tilec explain k.tile --target x86-64-v3
+  expect_text stdout 'in panels of 64 x 32, with teams of three rows sharing their loads'
+  expect_equal "$(grep -c 'plain copy' stdout)" 0
+  sed -i 's/packed E/E/' k.tile
+  expect_status 0 tilec explain k.tile --target x86-64-v3
+  expect_equal "$(grep -o 'in panels of.*' stdout)" 'in panels of 128 x 48'
+}
+
+# Bytes of 0xBF make every column and every run's end too large, and every value the same.
+test_a_damaged_order_stays_in_its_panel() {
+  write_product i32 i32 96 64 ', intrinsic = "madd_i32_generic"'
+  expect_status 0 tilec explain k.tile
+  expect_text stdout 'with teams of three rows'
+  tilec k.tile -o k.o --header k.h
+  cat >main.c <<'END'
+#include "k.h"
+#include <stdlib.h>
+#include <string.h>
+int32_t a[64 * 32], b[64 * 96], c[64 * 96];
+uint8_t e[64 * 8];
+int main(void) {
+  enum { HEADER = 16 };
+  char *block = malloc(product_packed_bytes());
+  for (int i = 0; i < 64 * 96; i++) b[i] = 1;
+  if (product_pack(a, e, block)) return 1;
+  memset(block + HEADER, 0xBF, product_packed_bytes() - HEADER);
+  if (product(96, block, b, c)) return 2;
+  for (int i = 0; i < 64 * 96; i++)
+    if ((uint32_t)c[i] != 32 * 0xBFBFBFBFu) return 3;
+}
+END
+  link_program program main.c k.o
+  expect_status 0 ./program
 }
 
 test_bytes_are_spread_or_expanded() {

@@ -169,7 +169,9 @@ static void learn(Planner *planner, const Op *op) {
   }
   if (op->code == OP_BUFFER && facts->reads_packed) learn_buffer(planner, op);
   if (op_is_product(op) && op->as.product->route) learn_routed_operand(planner, op->operands[ROLE_A]);
-  if (op->code == OP_GEMM_SP) learn_routed_operand(planner, op->operands[OPERAND_CODES]);
+  for (int i = OPERAND_CODES; op->code == OP_GEMM_SP && i < op->operand_count; i++)
+    learn_routed_operand(planner, op->operands[i]);
+  if (op->code == OP_REDUCE) facts->size = 1; // it gets memory, so no recipe is followed through it
   facts->sample = sample_of(planner, op);
   for (int i = 0; op->blocks[0] && i < op->blocks[0]->arguments.count; i++)
     learn_variable(planner, op->blocks[0]->arguments.items[i]);

@@ -1,39 +1,43 @@
 // A sparse product by a wide B. Each kept value is multiplied by the row of B that its position names, so
 // every instruction loads its own b. That only pays from the nearest cache: the grid takes one panel of B at
 // a time, and passes all the rows of A over it. A position is two bits, so no code can leave its group.
+#include "lower/vectorize/addressed.h"
+
 #include "ir/intrinsic.h"
 #include "lower/vectorize/arithmetic.h"
-#include "lower/vectorize/prefetch.h"
-#include "lower/vectorize/sparse.h"
 
 enum {
   ENOUGH_ACCUMULATORS = 8, // to hide an instruction's latency
-  MAX_ROWS = 4,            // each keeps its codes in a general register
   INSTRUCTIONS_IN_A_STEP = 256,
   INSTRUCTIONS_AT_AN_EDGE = 64,
-  AHEAD_BYTES = 4096,
   MAX_PREFETCHED_ROW_BYTES = 1024,
 };
 
-typedef struct Panel {
-  const SparseGrid *grid;
-  int height, width; // of a warp, in instructions
-  Op *column, *depth, *words;
-  Op *clear;
-  Storage result;
-  Stream next_b;
-  Op **accumulators; // variables, row by row
-} Panel;
-
-static Type vector_of(const Panel *panel, Role role) {
+Type panel_vector(const Panel *panel, Role role) {
   const Intrinsic *entry = panel->grid->product->intrinsic;
   return type_vector(entry->operands[role].element, role == ROLE_A ? 1 : entry->n);
 }
 
-// More rows share nothing, so a warp has only as many as keep the multipliers busy.
+// The sums are read first: a b that is read last of all may become the instruction's memory operand.
+void panel_multiply(const Panel *panel, Op *const *a, Op *b, int64_t offset, int column) {
+  Builder *builder = panel->grid->builder;
+  Op *const *accumulators = panel->accumulators + column;
+  Op *sums[MAX_WARP_ROWS] = {0};
+  for (ptrdiff_t row = 0; row < panel->height; row++)
+    if (a[row])
+      sums[row] = build_read(builder, panel_vector(panel, ROLE_C), accumulators[row * panel->width], NULL);
+  b = build_read(builder, panel_vector(panel, ROLE_B), b, build_i64(builder, offset));
+  for (ptrdiff_t row = 0; row < panel->height; row++)
+    if (a[row])
+      build_write(builder, accumulators[row * panel->width], NULL,
+                  entry_issue(builder, panel->grid->product->intrinsic, a[row], b, sums[row]));
+}
+
+// Outside a team more rows share nothing, so a warp has only as many as keep the multipliers busy.
 static int warp_height(const Product *product, int width) {
+  if (product->sparse.has_teams) return TEAM_ROWS;
   int height = 1;
-  while (height < MAX_ROWS && height * width < ENOUGH_ACCUMULATORS &&
+  while (height < MAX_WARP_ROWS && height * width < ENOUGH_ACCUMULATORS &&
          2 * height * width <= product->sparse.accumulators &&
          product->sparse.lanes % (2 * (int64_t)height) == 0)
     height *= 2;
@@ -53,20 +57,10 @@ static void multiply(const Panel *panel, const SparseOperands *at, const Steps *
   Op *b = build_offset(builder, build_offset(builder, at->b, times(builder, steps->group, group_stride)),
                        times(builder, position, lanes));
   Op *values = build_offset(builder, at->values, times(builder, steps->group, GROUP_KEPT * lanes));
-  Op *a = build_read(builder, vector_of(panel, ROLE_A), values, build_i64(builder, kept * lanes + row));
-  for (int column = 0; column < panel->width; column++) {
-    Op *accumulator = panel->accumulators[row * panel->width + column];
-    int64_t offset = kept / GROUP_KEPT * group_stride + column * (GROUP_DEPTH * lanes);
-    Op *c = build_read(builder, vector_of(panel, ROLE_C), accumulator, NULL);
-    Op *vector = build_read(builder, vector_of(panel, ROLE_B), b, build_i64(builder, offset));
-    build_write(builder, accumulator, NULL, entry_issue(builder, product->intrinsic, a, vector, c));
-  }
-}
-
-static Op *c_offset(const Panel *panel, const Storage *c, int accumulator) {
-  Builder *builder = panel->grid->builder;
-  return plus(builder, times(builder, c->strides[0], accumulator / panel->width),
-              accumulator % panel->width * panel->grid->product->sparse.lanes);
+  Op *a[MAX_WARP_ROWS] = {0};
+  a[row] = build_read(builder, panel_vector(panel, ROLE_A), values, build_i64(builder, kept * lanes + row));
+  for (int column = 0; column < panel->width; column++)
+    panel_multiply(panel, a, b, kept / GROUP_KEPT * group_stride + column * (GROUP_DEPTH * lanes), column);
 }
 
 // The warps of one block of rows share out a block's worth of the values that lie ahead.
@@ -78,7 +72,7 @@ static void prefetch_values(const Panel *panel, const SparseOperands *at, const 
   Op *offset = sum(builder, times(builder, steps->group, GROUP_KEPT * lanes),
                    times(builder, modulo(builder, row, lanes), (int64_t)steps->groups * GROUP_KEPT));
   for (int64_t i = 0; i < (int64_t)panel->height * steps->groups * GROUP_KEPT; i += CACHE_LINE_BYTES / bytes)
-    build_prefetch(builder, at->values, plus(builder, offset, int_round_up(AHEAD_BYTES / bytes, block) + i),
+    build_prefetch(builder, at->values, plus(builder, offset, int_round_up(VALUES_AHEAD / bytes, block) + i),
                    2);
 }
 
@@ -91,32 +85,52 @@ static void prefetch_next_b(const Panel *panel, const SparseOperands *at, Op *ro
     build_prefetch(builder, first, build_i64(builder, byte), 2);
 }
 
+static void rows_multiply(const Panel *panel, Op *row, const SparseOperands *at) {
+  const SparseGrid *grid = panel->grid;
+  int most = panel->width == grid->columns.full ? INSTRUCTIONS_IN_A_STEP : INSTRUCTIONS_AT_AN_EDGE;
+  Steps steps = steps_enter(grid, at->codes, panel->words, type_scalar(&element_u32), panel->height,
+                            sparse_step_groups(grid, most / (GROUP_KEPT * panel->height * panel->width)));
+  prefetch_values(panel, at, &steps, row);
+  for (int kept = 0; kept < steps.groups * GROUP_KEPT; kept++)
+    for (int i = 0; i < panel->height; i++) multiply(panel, at, &steps, i, kept);
+  steps_leave(grid, &steps);
+}
+
+// Where an accumulator lies in `c`. A member that the last team lacks stands in the place of the last row.
+static Op *accumulator_address(const Panel *panel, const Storage *c, Op *first_row, int accumulator) {
+  const SparseGrid *grid = panel->grid;
+  Builder *builder = grid->builder;
+  Op *row = plus(builder, first_row, accumulator / panel->width);
+  if (grid->product->sparse.has_teams) row = lesser(builder, row, plus(builder, grid->rows.hi, -1));
+  return build_offset(builder, matrix_address(builder, c, row, panel->column),
+                      build_i64(builder, accumulator % panel->width * grid->product->sparse.lanes));
+}
+
 static void warp_emit(Panel *panel, Op *row) {
   const SparseGrid *grid = panel->grid;
   Builder *builder = grid->builder;
   SparseOperands at = sparse_operands_at(grid, row, panel->column, panel->depth);
-  Type type = vector_of(panel, ROLE_C);
+  Type type = panel_vector(panel, ROLE_C);
   int count = panel->height * panel->width;
   panel->accumulators = ARENA_ARRAY(grid->vectorizer->arena, Op *, count);
   for (int i = 0; i < count; i++) panel->accumulators[i] = build_variable(builder, type);
   for (Branch branch = branch_on(builder, panel->clear); branch_next(&branch);)
     for (int i = 0; i < count; i++)
       build_write(builder, panel->accumulators[i], NULL,
-                  branch.is_taken ? build_constant(builder, type, 0)
-                                  : build_read(builder, type, at.c, c_offset(panel, grid->c, i)));
+                  branch.is_taken
+                      ? build_constant(builder, type, 0)
+                      : build_read(builder, type, accumulator_address(panel, grid->c, row, i), NULL));
 
   prefetch_next_b(panel, &at, row);
-  int most = panel->width == grid->columns.full ? INSTRUCTIONS_IN_A_STEP : INSTRUCTIONS_AT_AN_EDGE;
-  Steps steps = steps_enter(grid, at.codes, panel->words, type_scalar(&element_u32), panel->height,
-                            sparse_step_groups(grid, most / (GROUP_KEPT * count)));
-  prefetch_values(panel, &at, &steps, row);
-  for (int kept = 0; kept < steps.groups * GROUP_KEPT; kept++)
-    for (int i = 0; i < panel->height; i++) multiply(panel, &at, &steps, i, kept);
-  steps_leave(grid, &steps);
-  Op *result = matrix_address(builder, &panel->result, row, panel->column);
-  for (int i = 0; i < count; i++)
-    build_write(builder, result, c_offset(panel, &panel->result, i),
-                build_read(builder, type, panel->accumulators[i], NULL));
+  if (grid->product->sparse.has_teams)
+    team_multiply(panel, row, at.b);
+  else
+    rows_multiply(panel, row, &at);
+  // The rows go upwards, so that the last one overwrites whatever stood in its place.
+  for (int first = count - panel->width; first >= 0; first -= panel->width)
+    for (int i = first; i < first + panel->width; i++)
+      build_write(builder, accumulator_address(panel, &panel->result, row, i), NULL,
+                  build_read(builder, type, panel->accumulators[i], NULL));
 }
 
 // One column of warps, each of `width` instructions.

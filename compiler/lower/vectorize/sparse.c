@@ -91,13 +91,16 @@ void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm) {
   Reach reach = product_reach(vectorizer, gemm, true);
   reach.columns.lo = rounded_down(builder, reach.columns.lo, product->sparse.columns);
   int64_t unit = product->route == ROUTE_ADDRESSED ? product->intrinsic->n : 1;
+  Interval rows = product->sparse.has_teams
+                      ? (Interval){rounded_down(builder, reach.rows.lo, TEAM_ROWS), reach.rows.hi}
+                      : interval_rounded_out(builder, reach.rows, product->sparse.lanes);
   SparseGrid grid = {.vectorizer = vectorizer,
                      .builder = builder,
                      .gemm = gemm,
                      .product = product,
                      .c = &vectorizer->storage[c->id],
-                     .rows = interval_rounded_out(builder, reach.rows, product->sparse.lanes),
-                     .depth = interval_rounded_out(builder, reach.depth, WORD_DEPTH),
+                     .rows = rows,
+                     .depth = interval_rounded_out(builder, reach.depth, product->sparse.grain),
                      .columns = {.range = reach.columns,
                                  .extent = c->type.extents[1],
                                  .unit = unit,

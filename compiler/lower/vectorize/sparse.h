@@ -11,8 +11,8 @@ typedef struct SparseGrid {
   const Product *product;
   const Storage *c;
   Storage result; // where an addressed product's sums go in the end
-  Interval rows;  // in whole blocks
-  Interval depth; // in whole words of codes
+  Interval rows;  // in whole blocks, or from the start of a team
+  Interval depth; // in whole grains
   Side columns;
   Op *b; // where the current warps' columns start
   Op *clear;

@@ -22,7 +22,7 @@ static void sparse_grains_require(Vectorizer *vectorizer, const Op *gemm) {
   int64_t lanes = product->sparse.lanes;
   grains_require(vectorizer, gemm->operands[ROLE_A], lanes, (int64_t)WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT);
   grains_require(vectorizer, gemm->operands[OPERAND_CODES], lanes, 1);
-  grains_require(vectorizer, gemm->operands[ROLE_B], WORD_DEPTH, product->sparse.columns);
+  grains_require(vectorizer, gemm->operands[ROLE_B], product->sparse.grain, product->sparse.columns);
   grains_require(vectorizer, gemm->operands[ROLE_C], lanes, product->route == ROUTE_ADDRESSED ? lanes : 1);
 }
 
