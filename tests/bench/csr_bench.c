@@ -182,31 +182,30 @@ static void ratio_print(Case *c, const char *title, Contender first, Contender s
   Measurement measurements[2];
   case_measure(c, seconds, measurements);
   Quartiles ratio = measurements[1].ratio;
-  printf("%-64s %5.2f  %5.2f %5.2f\n", title, ratio.median, ratio.lower, ratio.upper);
+  figure_report(title, "%.2f (%.2f–%.2f)", ratio.median, ratio.lower, ratio.upper);
   case_finish(c);
 }
 
 static void conclude(double seconds) {
-  printf("\n%-64s %5s  %11s\n", "scaling, with 20 a row in power-law rows", "ratio", "quartiles");
   Case c = {0};
   Product *p = product_make(&c, ROWS_POWER_LAW, 4096, 2048, 64, 20);
-  ratio_print(&c, "speed on two threads over one, 4096x2048x64",
+  ratio_print(&c, "speed on two threads over one, 20-power-4096x2048x64",
               (Contender){.name = "two threads", .state = p, run_ours, time_on_two},
               (Contender){.name = "one thread", .state = p, run_ours, time_on_one}, seconds);
 
   tile_check(tile_set_threads(1));
   c = (Case){0};
   p = product_make(&c, ROWS_POWER_LAW, 4096, 2048, 64, 20);
-  ratio_print(&c, "time of planning over one product, 4096x2048x64",
+  ratio_print(&c, "time of planning over one product, 20-power-4096x2048x64",
               (Contender){.name = "product", .state = p, run_ours},
               (Contender){.name = "planning", .state = p, run_planning}, seconds);
 
   c = (Case){0};
   Product *large = product_make(&c, ROWS_POWER_LAW, 400000, 40000, 64, 20);
   p = product_make(&c, ROWS_POWER_LAW, 40000, 40000, 64, 20);
-  printf("%-64s %5.2f\n", "non-zeros of 400000x40000x64 over 40000x40000x64",
-         (double)large->args.a.nnz / p->args.a.nnz);
-  printf("%-64s %5.2f\n", "buffer, likewise", (double)large->bytes / p->bytes);
+  figure_report("non-zeros of 20-power-400000x40000x64 over 20-power-40000x40000x64", "%.2f",
+                (double)large->args.a.nnz / p->args.a.nnz);
+  figure_report("buffer, likewise", "%.2f", (double)large->bytes / p->bytes);
   ratio_print(&c, "time, likewise", (Contender){.name = "small", .state = p, run_ours},
               (Contender){.name = "large", .state = large, run_ours}, seconds);
 }

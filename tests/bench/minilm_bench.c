@@ -3,6 +3,7 @@
 // done for them outside their time.
 #include "bench.h"
 #include "clock.h"
+#include "program.h"
 #include "sentences.h"
 
 #include <math.h>
@@ -209,9 +210,8 @@ static void agreement_print(const Precision *precision) {
       die("in %s, sentence %d has a cosine of %f with ONNX Runtime's", precision->name, i + 1, cosine);
     least = fmin(least, cosine);
   }
-  printf("%s: the least cosine with ONNX Runtime's f32 embedding is %.8f, over %d sentences of up to %d "
-         "tokens\n",
-         precision->name, least, ours->sentences.count, longest);
+  figure_report(text_format("%s: the least cosine with ONNX Runtime's f32 embedding", precision->name),
+                "%.8f, over %d sentences of up to %d tokens", least, ours->sentences.count, longest);
   case_finish(&c);
 }
 
