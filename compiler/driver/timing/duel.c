@@ -21,7 +21,7 @@
 
 enum { MIN_PAIRS = 3, ENOUGH_PAIRS = 9, MAX_PAIRS = 61, PATIENCE_SECONDS = 5, PATIENCE_FACTOR = 100 };
 static const double pairing_seconds = 0.25;
-static const double hopeless = 0.93, worthwhile = 1.02, obvious = 2; // as ratios of speeds
+static const double hopeless = 0.93, worthwhile = 1.02; // as ratios of speeds
 
 typedef struct Match {
   const Duel *duel;
@@ -121,7 +121,6 @@ static DuelResult runners_pair(Runner *challenger, Runner *incumbent) {
     ARRAY_PUSH(arena, &times, own);
     ARRAY_PUSH(arena, &gains, log(other / own));
     if (gains.count >= MIN_PAIRS && samples_quantile(&gains, 0.75) < log(hopeless)) break;
-    if (gains.count >= MIN_PAIRS && samples_quantile(&gains, 0) > log(obvious)) break;
   }
   double gain = samples_quantile(&gains, 0.5);
   return (DuelResult){.kind = gain > fmax(log(worthwhile), median_doubt(&gains)) ? DUEL_WON : DUEL_LOST,
