@@ -57,6 +57,10 @@ static bool target_check(Pipeline pipeline, const Target *target, Sampler *sampl
   if (!executable) return false;
   bool is_supported = true;
   for (int i = 0; is_supported && i < pipeline.program.kernels.count; i++) {
+    // The awkward sizes are those around the tiles that this target really has.
+    Call *call = samplers[i].call;
+    const Tuned *tuned = pipeline_tuned(&pipeline, call->kernel, target);
+    call->usages = kernel_usages(&pipeline.context->arena, tuned ? tuned->kernel : call->kernel);
     TrialResult result = kernel_check(&samplers[i], executable, i, target);
     is_supported = result.kind != TRIAL_UNSUPPORTED;
     if (!is_supported) printf("%s: skipped: %s\n", target->name, result.message);

@@ -3,12 +3,14 @@
 #include "driver/command.h"
 
 #include "driver/externs.h"
+#include "driver/tuning.h"
 #include "lower/lower.h"
 #include "support/diagnostic.h"
 #include "support/timings.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
   SharedFlags from;
@@ -93,6 +95,11 @@ static GivenFlag flag_match(const Command *command, const char *word) {
   return (GivenFlag){0};
 }
 
+// Such a word is not taken as the value of the flag before it, which was more likely forgotten.
+static bool is_long_flag(const Command *command, const char *word) {
+  return word[0] == '-' && word[1] == '-' && flag_match(command, word).flag;
+}
+
 static void flag_report_unknown(Invocation *invocation, const char *word) {
   NameList names = {0};
   const Flag *flag;
@@ -119,15 +126,29 @@ static void flag_add(Invocation *invocation, GivenFlag given) {
     ARRAY_PUSH(&invocation->context->arena, &invocation->flags, given);
 }
 
+// The source goes first, wherever it stood among the assignments.
+static void operands_order(NameList *operands) {
+  int source = 0;
+  while (source < operands->count && is_assignment(operands->items[source]) &&
+         access(operands->items[source], F_OK) != 0)
+    source++;
+  for (; source > 0 && source < operands->count; source--) {
+    const char *assignment = operands->items[source - 1];
+    operands->items[source - 1] = operands->items[source];
+    operands->items[source] = assignment;
+  }
+}
+
 static void operands_check(Invocation *invocation) {
   const Command *command = invocation->command;
-  const NameList *operands = &invocation->operands;
+  NameList *operands = &invocation->operands;
   if (operands->count > command->max_operands) {
     invocation_usage_error(invocation, "unexpected argument '%s'", operands->items[command->max_operands]);
     return;
   }
   if (command->shared != SHARED_SOURCE) return;
   if (!operands->count) invocation_usage_error(invocation, "no input file");
+  operands_order(operands);
   for (int i = 1; i < operands->count; i++) {
     const char *operand = operands->items[i];
     if (!is_assignment(operand)) invocation_usage_error(invocation, "expected NAME=VALUE, not '%s'", operand);
@@ -148,7 +169,9 @@ bool invocation_parse(Invocation *invocation, int count, char *const *arguments)
       flags_ended = true;
     } else {
       GivenFlag given = flag_match(invocation->command, strcmp(word, "-h") == 0 ? "--help" : word);
-      if (given.flag && given.flag->value && !given.value && i + 1 < count) given.value = arguments[++i];
+      if (given.flag && given.flag->value && !given.value && i + 1 < count &&
+          !is_long_flag(invocation->command, arguments[i + 1]))
+        given.value = arguments[++i];
       if (given.flag)
         flag_add(invocation, given);
       else
@@ -249,11 +272,25 @@ bool invocation_link(const Invocation *invocation, const Pipeline *pipeline) {
   return externs_link(invocation->context, &pipeline->program.kernels, &libraries);
 }
 
+// Settings and parameters are easily mixed up, and no name is both.
+static bool assignments_check(const Invocation *invocation, const Pipeline *pipeline) {
+  Context *context = invocation->context;
+  Variation kernel = tuning_vary(pipeline, pipeline->program.kernels.items[0]->name, (DefineList){0});
+  NameList assignments = invocation_assignments(invocation);
+  for (int i = 0; i < assignments.count; i++) {
+    const char *name = assignment_split(context, assignments.items[i]).name;
+    if (variation_setting(&kernel, name))
+      diagnostic_error(context, (Span){0}, "'%s' is a setting, not a parameter; give -D %s", name,
+                       assignments.items[i]);
+  }
+  return !context->error_count;
+}
+
 Pipeline *invocation_one_kernel(Invocation *invocation) {
   Pipeline *pipeline = invocation_pipeline(invocation);
   if (!pipeline || !program_select(pipeline, invocation_value(invocation, "--kernel"))) return NULL;
   pipeline->program.kernels.count = 1;
-  return invocation_link(invocation, pipeline) ? pipeline : NULL;
+  return invocation_link(invocation, pipeline) && assignments_check(invocation, pipeline) ? pipeline : NULL;
 }
 
 void messages_flush(Context *context) {

@@ -58,12 +58,27 @@ static bool command_is_unknown(Invocation *invocation, const char *word) {
   return true;
 }
 
+static void misplaced_command_note(const Invocation *invocation) {
+  for (int i = 0; i < invocation->operands.count && !invocation->command->name; i++) {
+    const char *name = command_named(invocation->operands.items[i])->name;
+    if (name)
+      diagnostic_note(invocation->context, (Span){0}, "a command comes first, as in 'tilec %s ...'", name);
+  }
+}
+
 static bool invocation_run(Invocation *invocation, int count, char *const *arguments) {
+  if (count > 0 && count <= 2 && strcmp(arguments[0], "help") == 0 && access("help", F_OK) != 0) {
+    help_print(command_named(count > 1 ? arguments[1] : ""));
+    return true;
+  }
   const Command *command = command_named(count > 0 ? arguments[0] : "");
   invocation->command = command;
   if (!command->name && count > 0 && command_is_unknown(invocation, arguments[0])) return false;
   int skipped = command->name ? 1 : 0;
-  if (!invocation_parse(invocation, count - skipped, arguments + skipped)) return false;
+  if (!invocation_parse(invocation, count - skipped, arguments + skipped)) {
+    misplaced_command_note(invocation);
+    return false;
+  }
 
   if (invocation_has(invocation, "--help"))
     help_print(command);

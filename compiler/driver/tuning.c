@@ -88,7 +88,7 @@ static void kernel_tune(Pipeline *pipeline, const char *name, const RecordList *
       const Record *record = &records->items[i];
       if (!record_is_for(record, target, &pipeline->options.sema.defines)) continue;
       has_record = true;
-      if (!found)
+      if (!record_is_current(record, &kernel))
         diagnostic_warning(pipeline->context, record->span,
                            "'%s' has changed since it was tuned for %s, so this record is not used; run "
                            "'tilec tune' again",

@@ -24,7 +24,7 @@ test_padding_is_not_work() {
   expect_text stdout '3 threads'
   expect_text stdout "GFLOP/s ($((2 * 301 * 299 * 305)) operations)"
   expect_text stdout 'packing'
-  bench 0 k.tile --kernel bytes M=1 N=9 K=3
+  bench 0 M=1 N=9 k.tile --kernel bytes K=3
   expect_text stdout 'GOP/s (54 operations)'
 }
 
@@ -66,6 +66,7 @@ test_wrong_arguments() {
   done <<'END'
 1|M=1 N=1|'K' is missing; give K=VALUE
 1|M=1 N=1 K=1 L=1|no parameter called 'L'
+1|M=1 N=1 K=1 B=4|'B' is a setting, not a parameter; give -D B=4
 1|M=1 N=1 K=-1|not a value for 'K: size'
 1|M=1 N=1 K=13|require K != 13
 1|M=100000000 N=100000000 K=1|more memory than there is

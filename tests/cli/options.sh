@@ -13,6 +13,15 @@ test_help_and_version() {
   expect_text stdout 'tilec 0.'
 }
 
+test_every_command_has_an_example() {
+  local command
+  for command in '' $(tilec help | sed -n '/^Other commands/,$s/^  tilec \([a-z]*\).*/\1/p'); do
+    expect_status 0 tilec help "$command"
+    grep -A2 '^Example:' stdout | grep -q "^  tilec $command"
+  done
+  expect_equal "$command" compress
+}
+
 test_a_wrong_command_line_is_status_2() {
   write_kernel k
   local arguments message
@@ -25,6 +34,8 @@ test_a_wrong_command_line_is_status_2() {
 k.tile k.tile|unexpected argument 'k.tile'
 k.tile --heder k.h|did you mean '--header'
 k.tile -o|'-o' needs a value
+k.tile -o --header k.h|'-o' needs a value
+k.tile check|a command comes first, as in 'tilec check
 k.tile -o a.o -o b.o|'-o' is given twice
 k.tile --emit exe|not 'exe'
 k.tile -D STEP|NAME=VALUE
