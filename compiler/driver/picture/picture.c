@@ -38,8 +38,9 @@ static void gallery_add(Gallery *gallery, const Op *op, const char *subject, Typ
 
 static void operand_add(Gallery *gallery, const Op *product, int index, const char *name) {
   const Op *operand = product->operands[index];
-  const Intrinsic *intrinsic = product->as.product->intrinsic;
-  Figure figure = {.distribution = index < ROLE_COUNT ? product->as.product->distributions[index] : NULL};
+  const Product *plan = product->as.product;
+  const Intrinsic *intrinsic = plan->intrinsic;
+  Figure figure = {.distribution = index < ROLE_COUNT ? plan->distributions[index] : plan->sparse.codes};
   if (operand->code == OP_DISTRIBUTE) {
     figure.distribution = operand->as.distribution;
     figure.memory = operand->operands[0]->code == OP_PACKED ? in_block : "packed in this order";
