@@ -9,9 +9,10 @@
 
 enum {
   CACHE_LINE = 64,
-  MIN_PACKED_USES = 16,       // of each row of B, to repay a copy
-  MAX_PANEL_BYTES = 2 << 20,  // a copy pays only if it stays in the cache
-  MAX_SLAB_BYTES = 256 << 10, // what is packed at once, unless a panel is larger
+  MIN_PACKED_USES = 16,      // of each row of B, to repay a copy
+  MAX_PANEL_BYTES = 2 << 20, // a copy pays only if it stays in the cache
+  MAX_SLAB_BYTES = 4 << 20,  // what is packed at once, unless a panel is larger
+  SHARE_BYTES = 128 << 10,   // each thread's part of that, likewise
   MAX_NARROW_COLUMNS = 32,
 };
 
@@ -38,7 +39,7 @@ typedef struct Job {
   Problem problem;
   Kernel kernel;
   int64_t panel_width;
-  int64_t slab_width; // how many columns of B and C one call of the kernel takes
+  int64_t slab_width; // the most columns of B and C that one call of the kernel takes
   size_t plan_bytes, partial_bytes, packed_bytes, bytes; // no packed bytes if B is read where it lies
   Plan *plan;
   void *partials, *packed;
@@ -186,6 +187,13 @@ static tile_status slab_multiply(const Job *job, int64_t first, int64_t n, Panel
   }
 }
 
+// Threads take neighbouring iterations, so with whole panels each they multiply by what they packed
+// themselves. The buffer's size leaves the threads out, since their number may change.
+static int64_t slab_step(const Job *job) {
+  int64_t share = (SHARE_BYTES - 1) / panel_bytes(job) + 1;
+  return lesser(job->slab_width, share * tile_get_threads() * job->panel_width);
+}
+
 static tile_status job_run(const Job *job) {
   const Problem *p = &job->problem;
   if (!p->m || !p->n) return TILE_OK;
@@ -194,8 +202,8 @@ static tile_status job_run(const Job *job) {
 
   Panels packed = {job->slab_width, (p->k - 1) * job->panel_width, job->panel_width, job->packed};
   tile_status status = TILE_OK;
-  for (int64_t first = 0; status == TILE_OK && first < p->n; first += job->slab_width) {
-    int64_t n = lesser(job->slab_width, p->n - first);
+  for (int64_t first = 0, step = slab_step(job); status == TILE_OK && first < p->n; first += step) {
+    int64_t n = lesser(step, p->n - first);
     status = slab_pack(job, first, n);
     if (status == TILE_OK) status = slab_multiply(job, first, n, packed);
   }
