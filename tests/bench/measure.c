@@ -15,8 +15,9 @@
 enum { HEATS = 4, MAX_FINAL_PEERS = 3, MIN_ROUNDS = 9, MAX_ROUNDS = 201 };
 static const double turn_seconds = 0.01;
 
-// After each heat, a peer falls out if it is this many times slower than the best.
-static const double heat_margins[HEATS] = {2, 1.5, 1.3, 1.12};
+// After each heat, a peer falls out if even its best turn took this many times as long as another's mean
+// turn. So noise lets more peers through, and one lucky turn puts nobody out.
+static const double heat_margins[HEATS] = {2.5, 1.5, 1.25, 1.1};
 
 // ---- Idle threads, which spin for a while and would take processors from the next contender
 
@@ -64,6 +65,7 @@ typedef struct Runner {
   bool is_out;
   int calls;      // in one turn
   double fastest; // seconds for one call, in any turn so far
+  double mean;    // likewise, over the heats
   double times[MAX_ROUNDS];
 } Runner;
 
@@ -98,7 +100,7 @@ static int peers_eliminate(Runner *runners, int count, double margin, int places
     for (int j = 0; j < count; j++) {
       if (!is_rival(&runners[j])) continue;
       faster += runners[j].fastest < runners[i].fastest;
-      runners[i].is_out |= runners[j].fastest * margin < runners[i].fastest;
+      runners[i].is_out |= runners[j].mean * margin < runners[i].fastest;
     }
     runners[i].is_out |= faster >= places;
     left += !runners[i].is_out;
@@ -107,10 +109,12 @@ static int peers_eliminate(Runner *runners, int count, double margin, int places
 }
 
 static void heats_run(Runner *runners, int count) {
-  int left = peers_eliminate(runners, count, INFINITY, count);
+  int left = 0;
+  for (int i = 0; i < count; i++) left += is_rival(&runners[i]);
   for (int heat = 0; heat < HEATS && left > 1; heat++) {
     for (int i = 0; i < count; i++)
-      if (is_rival(&runners[i])) runner_take_turn(&runners[i]);
+      if (is_rival(&runners[i]))
+        runners[i].mean += (runner_take_turn(&runners[i]) - runners[i].mean) / (heat + 1);
     left = peers_eliminate(runners, count, heat_margins[heat], heat + 1 < HEATS ? count : MAX_FINAL_PEERS);
   }
 }

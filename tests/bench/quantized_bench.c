@@ -3,6 +3,7 @@
 // they come from memory, as a model's layers do.
 #include "bench.h"
 #include "ggml_blocks.h"
+#include "program.h"
 
 #include <cblas.h>
 #include <ggml-alloc.h>
@@ -220,4 +221,8 @@ static const char *const shapes[] = {
     "q8_0-64x4096x4096",  "q8_0-64x11008x4096", NULL,
 };
 
-const Family family = {"Block-quantised weights (M x N x K)", shapes, .prepare = prepare};
+static const char *peer_version(void) {
+  return text_format("ggml %s", ggml_version());
+}
+
+const Family family = {"Block-quantised weights (M x N x K)", shapes, prepare, .sole_peer = peer_version};
