@@ -79,6 +79,10 @@ typedef struct Launch {
   FloatMode float_mode;
 } Launch;
 
+static void memory_begin_loop(void *memory, size_t task_bytes) {
+  if (task_bytes >= TILE_RT_CLEARED_BYTES) memset(memory, 0, TILE_RT_CLEARED_BYTES);
+}
+
 static void runs_cut(Run *runs, int run_count, int64_t count) {
   int64_t length = count / run_count, longer = count % run_count, begin = 0;
   for (int i = 0; i < run_count; i++) {
@@ -132,6 +136,7 @@ static void launch_job(void *argument, int index) {
   }
   Slot *slot = tile_slot_take(index - 1, launch->task_bytes);
   if (!slot) return;
+  memory_begin_loop(slot->block.memory, launch->task_bytes);
   launch_run_rest(launch, index, slot->block.memory);
   tile_slot_give_back(slot);
 }
@@ -184,6 +189,8 @@ __attribute__((noinline)) static tile_status launch_many(const Frame *caller, ti
 }
 
 tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
-  if (count == 1) return task(captured, frame_of(frame)->task_memory, 0, 1);
-  return count > 0 ? launch_many(frame_of(frame), task, captured, count) : TILE_OK;
+  const Frame *caller = frame_of(frame);
+  memory_begin_loop(caller->task_memory, caller->task_bytes);
+  if (count == 1) return task(captured, caller->task_memory, 0, 1);
+  return count > 0 ? launch_many(caller, task, captured, count) : TILE_OK;
 }

@@ -41,7 +41,9 @@ tile_status tile_rt_fail(tile_status status, const char *message);
 void *tile_rt_enter(int64_t bytes, int64_t task_bytes);
 void tile_rt_leave(void *frame);
 
-// Runs iterations [begin, end), with `task_bytes` of its own at `frame`, aligned to 64.
+// Runs iterations [begin, end), with `task_bytes` of its own at `frame`, aligned to 64. The frame is as an
+// earlier part of the same loop left it, or else it starts with so many zero bytes, unless it is empty.
+enum { TILE_RT_CLEARED_BYTES = 64 };
 typedef tile_status tile_rt_task(const void *captured, void *frame, int64_t begin, int64_t end);
 
 // Runs `count` iterations on the pool. If some fail, one's status and text become the caller's.

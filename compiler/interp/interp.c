@@ -1,5 +1,6 @@
 // Control: blocks, loops and calls. Iterations of `parallel`, and tasks, run one after another.
 #include "interp/machine.h"
+#include "tile_abi.h"
 
 #include "interp/parts.h"
 #include "ir/intrinsic.h"
@@ -68,6 +69,8 @@ static void launch_run(Machine *machine, const Op *op) {
     parameter_place(machine, task, 1)->elements[0] = (uint64_t)bounds[part];
     parameter_place(machine, task, 2)->elements[0] = (uint64_t)bounds[part + 1];
     storage_spoil(machine->task_frame);
+    if (machine->task_frame->size >= TILE_RT_CLEARED_BYTES)
+      memset(machine->task_frame->bytes, 0, TILE_RT_CLEARED_BYTES);
     function_run(machine, task);
   }
 }

@@ -226,6 +226,7 @@ typedef struct Product {
   Span intrinsic_span;
 
   const Intrinsic *intrinsic;  // from `select` on
+  int step_depths;             // instruction depths in a step of the inner loop: a multiple of `k_pack`
   int warp_rows, warp_columns; // the register block, counted in instructions
   const Distribution *distributions[ROLE_COUNT];
   bool reads_rows; // a is taken row by row from wherever it lies, and is no OP_DISTRIBUTE
@@ -284,9 +285,10 @@ typedef union Attribute {
     bool is_shortcut; // OP_IF: its second block is right whatever the condition
   };
   // Small storage belongs in registers or on the stack, and the rest in the frame, aligned to 64 bytes.
-  // Only zeroed storage has a count that is not a constant.
+  // Only zeroed storage has a count that is not a constant. Lasting storage comes first in a `parallel`, and
+  // may still hold what the thread's previous iteration left there; if it does not, it is as if new.
   struct {
-    bool small, zeroed;
+    bool small, zeroed, lasting;
   } allocation;
   uint64_t raw[2];
 } Attribute;

@@ -176,6 +176,7 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_ALLOCATE:
     text_print(text, "%s%s", op->as.allocation.small ? " small" : "",
                op->as.allocation.zeroed ? " zeroed" : "");
+    if (op->as.allocation.lasting) text_print(text, " lasting");
     break;
   case OP_PREFETCH: text_print(text, " L%d", op->as.cache_level); break;
   case OP_PARALLEL:

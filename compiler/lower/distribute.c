@@ -15,13 +15,15 @@
 
 #include <inttypes.h>
 
-enum { USUAL_K_PACK = 4 };
+enum { USUAL_STEP_DEPTHS = 4 };
 
-// The most that leaves no step of K partly empty.
-static int choose_k_pack(int64_t depths) {
-  int k_pack = USUAL_K_PACK;
-  while (depths % k_pack) k_pack /= 2;
-  return k_pack;
+// With a `k_pack` of 1 a warp reads its operands strictly from front to back, which is what the nearest
+// cache's prefetcher follows best. A step then issues the most depths that leave no step of K partly empty.
+static void choose_k_pack(Product *product, int64_t depths) {
+  product->step_depths = product->k_pack ? product->k_pack : USUAL_STEP_DEPTHS;
+  if (product->k_pack) return;
+  product->k_pack = 1;
+  while (depths % product->step_depths) product->step_depths /= 2;
 }
 
 typedef struct Split {
@@ -42,7 +44,7 @@ static const Distribution *distribution_of(Context *context, const IntrinsicOper
 
 static bool is_alike(const Product *earlier, const Product *product) {
   return earlier && earlier->intrinsic == product->intrinsic && earlier->policy == product->policy &&
-         earlier->k_pack == product->k_pack;
+         earlier->k_pack == product->k_pack && earlier->step_depths == product->step_depths;
 }
 
 // `earlier` has the last product of the same a and the last by the same b, or nulls. A thin product is better
@@ -53,7 +55,7 @@ static void plan_product(Lowering *lowering, Product *product, const Product *co
   int64_t rows = int_ceil_div(m, intrinsic->m);
   int64_t columns = int_ceil_div(n, intrinsic->n);
   int64_t depths = int_ceil_div(k, intrinsic->k);
-  if (!product->k_pack) product->k_pack = choose_k_pack(depths);
+  choose_k_pack(product, depths);
   // An instruction that takes one row of a at a time is best served by rows, which often need no copy.
   product->reads_rows =
       intrinsic->m == 1 && distribution_lane_run(&intrinsic->operands[ROLE_A].layout, 1) == intrinsic->k;
@@ -69,17 +71,17 @@ static void plan_product(Lowering *lowering, Product *product, const Product *co
 
   int64_t warps_down = int_ceil_div(rows, block.rows);
   int64_t warps_across = int_ceil_div(columns, block.columns);
-  int64_t steps = int_ceil_div(depths, product->k_pack);
+  int64_t groups = int_round_up(depths, product->step_depths) / product->k_pack;
   Split a_rows = {0, HOLDER_REGISTER, block.rows};
-  Split a_steps = {1, HOLDER_REGISTER, steps};
+  Split a_groups = {1, HOLDER_REGISTER, groups};
   Split a[] = {{0, HOLDER_WARP, warps_down},
                {AXIS_REPLICATED, HOLDER_WARP, warps_across},
-               product->reads_rows ? a_rows : a_steps,
-               product->reads_rows ? a_steps : a_rows,
+               product->reads_rows ? a_rows : a_groups,
+               product->reads_rows ? a_groups : a_rows,
                {1, HOLDER_REGISTER, product->k_pack}};
   Split b[] = {{AXIS_REPLICATED, HOLDER_WARP, warps_down},
                {1, HOLDER_WARP, warps_across},
-               {0, HOLDER_REGISTER, steps},
+               {0, HOLDER_REGISTER, groups},
                {1, HOLDER_REGISTER, block.columns},
                {0, HOLDER_REGISTER, product->k_pack}};
   Split c[] = {{0, HOLDER_WARP, warps_down},

@@ -58,7 +58,7 @@ static void find_last_uses(Lives *lives, const Block *block) {
 static void collect_slots(Arena *arena, const Block *block, SlotList *slots) {
   FOR_EACH_OP (op, block) {
     int64_t count = 0;
-    if (op->code == OP_ALLOCATE && !op->as.allocation.zeroed && op_is_integer(op->operands[0], &count))
+    if (op->code == OP_ALLOCATE && !allocation_is_scratch(op) && op_is_integer(op->operands[0], &count))
       ARRAY_PUSH(arena, slots, (Slot){.allocation = op, .bytes = count * element_bytes(op->type.element)});
     for (int i = 0; i < 2 && op->blocks[i] && op->code != OP_PARALLEL; i++)
       collect_slots(arena, op->blocks[i], slots);
@@ -92,7 +92,8 @@ static Slot place_slot(const Lives *lives, SlotList *live, Slot slot) {
   int first = (int)int_max(0, live->count - SEARCH_DEPTH);
   int kept = first;
   for (int i = first; i < live->count; i++)
-    if (lives->last_use[live->items[i].allocation->id] >= lives->position[slot.allocation->id])
+    if (live->items[i].allocation->as.allocation.lasting ||
+        lives->last_use[live->items[i].allocation->id] >= lives->position[slot.allocation->id])
       live->items[kept++] = live->items[i];
 
   int at = first;

@@ -21,6 +21,7 @@ static const struct {
     {"distribute", LEVEL_DISTRIBUTED, pass_distribute},
     {"prepack", LEVEL_DISTRIBUTED, pass_prepack},
     {"fuse", LEVEL_DISTRIBUTED, pass_fuse},
+    {"reorder", LEVEL_DISTRIBUTED, pass_reorder},
     {"vectorize", LEVEL_LOOP, pass_vectorize},
     {"version", LEVEL_LOOP, pass_version},
     {"apply", LEVEL_LOOP, pass_apply},

@@ -25,7 +25,7 @@ typedef struct Outliner {
 } Outliner;
 
 static bool is_zeroed(const Op *op) {
-  return op->code == OP_ALLOCATE && op->as.allocation.zeroed;
+  return op->code == OP_ALLOCATE && allocation_is_scratch(op);
 }
 
 static bool is_in_frame(const Outliner *outliner, const Op *op) {

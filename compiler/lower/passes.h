@@ -17,6 +17,7 @@ Pass pass_select;
 Pass pass_distribute; // chooses register blocks, and says how each operand is held
 Pass pass_prepack;    // moves what follows from packed buffers alone into a function that fills a block
 Pass pass_fuse;       // puts in memory the tiles that cannot be computed where they are used
+Pass pass_reorder;    // makes neighbours of the iterations of a `parallel` that pack the same tile
 
 // Loop IR.
 Pass pass_vectorize; // tiles to loops over vectors

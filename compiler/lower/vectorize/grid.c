@@ -35,6 +35,11 @@ int64_t side_warps(const Side *side) {
   return int_ceil_div(side->extent, side->unit * side->full);
 }
 
+Op *side_full_warps(Builder *builder, const Side *side) {
+  return quotient(builder, plus(builder, difference(builder, side->range.hi, side->range.lo), side->unit - 1),
+                  side->unit * side->full);
+}
+
 void side_loop(Builder *builder, Side *side) {
   int64_t span = side->unit * side->full;
   side->position = build_counted_for(builder, side->range.lo, side->range.hi, span);

@@ -26,7 +26,8 @@ typedef struct Side {
 } Side;
 
 int64_t side_warps(const Side *side);
-void side_loop(Builder *builder, Side *side); // enters it
+Op *side_full_warps(Builder *builder, const Side *side); // in its range
+void side_loop(Builder *builder, Side *side);            // enters it
 
 // A warp at an edge is cut into pieces by the bits of its count. The sizes run from `full` through each
 // piece_after to 0.

@@ -3,8 +3,10 @@
 // packed layout, and is shuffled into that layout in registers. Widening and transposing happen here.
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/kept.h"
 #include "lower/vectorize/lanes.h"
 #include "lower/vectorize/packed.h"
+#include "lower/vectorize/panels.h"
 
 #include <stdlib.h>
 
@@ -230,19 +232,38 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
   builder_leave(builder);
 }
 
+bool pack_goes_by_rows(Vectorizer *vectorizer, const Op *tile, const Distribution *distribution) {
+  Pack pack = pack_plan(vectorizer, tile, distribution);
+  return pack.along == 1 && pack.rows == 1;
+}
+
+void distribute_pack(Vectorizer *vectorizer, const Op *distribute, Op *is_needed) {
+  Builder *builder = vectorizer->builder;
+  Storage *storage = &vectorizer->storage[distribute->id];
+  Box box = box_demanded(vectorizer, distribute);
+  Box support = tile_support(vectorizer, distribute);
+  for (int axis = 0; axis < 2; axis++)
+    box.axes[axis] =
+        interval_intersect(builder, box.axes[axis], support.axes[axis], distribute->type.extents[axis]);
+  if (storage->feeds_small_product) box = box_whole(builder, distribute->type);
+
+  Kept *kept = storage->kept;
+  storage->pointer = kept ? kept_find(vectorizer, kept, box)
+                          : pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
+  if (kept) is_needed = both(builder, is_needed, build_unary(builder, OP_NOT, kept->is_found));
+  for (Branch branch = branch_on(builder, is_needed); branch_next(&branch);) {
+    if (!branch.is_taken) continue;
+    vectorize_pack(vectorizer, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
+                   storage->grains);
+    if (kept) kept_fill(vectorizer, kept, box);
+  }
+}
+
 void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
   Storage *storage = &vectorizer->storage[distribute->id];
   if (distribute_is_in_order(vectorizer, distribute)) {
     if (storage->feeds_others) storage->pointer = packed_decode(vectorizer, distribute);
-    return;
+  } else if (!distribute_may_stay(vectorizer, distribute)) {
+    distribute_pack(vectorizer, distribute, build_bool(vectorizer->builder, true));
   }
-  storage->pointer = pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
-  Box box = box_demanded(vectorizer, distribute);
-  Box support = tile_support(vectorizer, distribute);
-  for (int axis = 0; axis < 2; axis++)
-    box.axes[axis] = interval_intersect(vectorizer->builder, box.axes[axis], support.axes[axis],
-                                        distribute->type.extents[axis]);
-  if (storage->feeds_small_product) box = box_whole(vectorizer->builder, distribute->type);
-  vectorize_pack(vectorizer, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
-                 storage->grains);
 }

@@ -1,55 +1,70 @@
 #include "lower/vectorize/prefetch.h"
 
+#include "lower/reuse.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/kept.h"
 #include "lower/vectorize/packed.h"
 
-enum { MAX_LOOPS = 3, MAX_RECOMPUTED = 400, NEAR_BYTES = 32 << 10 };
+enum { MAX_LOOPS = 6, MAX_RECOMPUTED = 400, NEAR_BYTES = 32 << 10 };
 
-static Op *as_bytes(Builder *builder, Op *pointer) {
+Op *pointer_to_bytes(Builder *builder, Op *pointer) {
   return build_op(builder, OP_BITCAST, type_pointer(&element_u8), OPERANDS(pointer), PLAIN);
 }
 
 Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare) {
   Op *address = build_offset(builder, stream->first, product_of(builder, row, stream->stride));
-  return build_select(builder, is_below(builder, row, stream->rows), address, as_bytes(builder, spare));
+  return build_select(builder, is_below(builder, row, stream->rows), address,
+                      pointer_to_bytes(builder, spare));
 }
 
-// The `for` loops around a statement, from the innermost, and their variables' values next time round.
+// The loops around a statement, from the innermost, and their variables' values next time round. A thread
+// mostly runs neighbouring iterations of a `parallel`, so its ranges count as loops too.
 typedef struct Advance {
   int count, budget;
-  const Op *loops[MAX_LOOPS];
+  const Op *variables[MAX_LOOPS];
   Op *next[MAX_LOOPS];
-  Op *is_over; // there is no next time
+  Op *is_over;            // there is no next time
+  Op *changes[MAX_LOOPS]; // the variable is stepped or starts again
+  int for_count;          // within the `parallel`
 } Advance;
 
 static Op *last_variable(const Op *loop) {
   return loop->blocks[0]->arguments.items[loop->blocks[0]->arguments.count - 1];
 }
 
+static void advance_add(Builder *builder, Advance *advance, Op *variable, Op *const *range) {
+  Op *stepped = sum(builder, variable, range[2]);
+  Op *ends = is_at_most(builder, range[1], stepped);
+  advance->variables[advance->count] = variable;
+  advance->changes[advance->count] = advance->is_over;
+  advance->next[advance->count++] =
+      build_select(builder, advance->is_over, build_select(builder, ends, range[0], stepped), variable);
+  advance->is_over = both(builder, advance->is_over, ends);
+}
+
 static Advance advance_new(Builder *builder) {
-  Advance advance = {.budget = MAX_RECOMPUTED};
-  Op *carries = build_bool(builder, true);
-  for (const Op *loop = builder->block->owner; loop && loop->code != OP_PARALLEL && advance.count < MAX_LOOPS;
-       loop = loop->parent->owner) {
-    if (loop->code != OP_FOR) continue;
-    Op *variable = last_variable(loop);
-    Op *stepped = sum(builder, variable, loop->operands[2]);
-    Op *ends = is_at_most(builder, loop->operands[1], stepped);
-    advance.loops[advance.count] = loop;
-    advance.next[advance.count++] =
-        build_select(builder, carries, build_select(builder, ends, loop->operands[0], stepped), variable);
-    carries = both(builder, carries, ends);
+  Advance advance = {.budget = MAX_RECOMPUTED, .is_over = build_bool(builder, true)};
+  for (const Op *loop = builder->block->owner; loop; loop = loop->parent->owner) {
+    if (loop->code == OP_IF) continue;
+    if (loop->code == OP_PARALLEL) advance.for_count = advance.count;
+    for (int i = loop->blocks[0]->arguments.count - 1; i >= 0 && advance.count < MAX_LOOPS; i--)
+      advance_add(builder, &advance, loop->blocks[0]->arguments.items[i], &loop->operands[3 * (ptrdiff_t)i]);
+    if (loop->code == OP_PARALLEL) break;
   }
-  advance.is_over = carries;
   return advance;
+}
+
+// Whether the variable at `index`, or one outside it, is another next time.
+static Op *advance_reaches(const Advance *advance, int index) {
+  return index < advance->count ? advance->changes[index] : advance->is_over;
 }
 
 // A guess at a value next time round: only arithmetic is done again. A wrong guess is harmless.
 static Op *value_next(Builder *builder, Op *value, Advance *advance) {
   for (int i = 0; i < advance->count; i++)
-    if (value == last_variable(advance->loops[i])) return advance->next[i];
-  if (!block_contains(advance->loops[advance->count - 1]->blocks[0], value->parent) ||
+    if (value == advance->variables[i]) return advance->next[i];
+  if (!block_contains(advance->variables[advance->count - 1]->parent, value->parent) ||
       !op_has(value, TRAIT_PURE) || --advance->budget < 0)
     return value;
   Op *operands[3] = {0};
@@ -69,7 +84,7 @@ static const Op *main_region(const Op *tile) {
   return region;
 }
 
-static Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
+Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
   Builder *builder = vectorizer->builder;
   const Op *region = main_region(tile);
   Storage layout;
@@ -78,8 +93,12 @@ static Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
   if (!op_equals(layout.strides[along], 1)) return (Stream){0};
   Op *rows = region_bounds(vectorizer, region).box.axes[1 - along].hi;
   int bytes = element_bytes(region->type.element);
-  return (Stream){as_bytes(builder, layout.pointer), times(builder, layout.strides[1 - along], bytes), rows,
-                  region->type.extents[1 - along], region->type.extents[along] * bytes};
+  return (Stream){pointer_to_bytes(builder, layout.pointer),
+                  times(builder, layout.strides[1 - along], bytes),
+                  rows,
+                  region->type.extents[1 - along],
+                  region->type.extents[along] * bytes,
+                  !along};
 }
 
 // A block is read from front to back, so the next slot is at a fixed distance.
@@ -90,9 +109,33 @@ static Stream stream_of_next_slot(Vectorizer *vectorizer, const Op *packed, int6
   int64_t rows = int_ceil_div(distribution_extent(distribution, 0) * distribution_extent(distribution, 1) *
                                   element_bytes(packed->type.element),
                               row_bytes);
-  Op *slot = as_bytes(builder, vectorize_scalar(vectorizer, packed->operands[0]));
+  Op *slot = pointer_to_bytes(builder, vectorize_scalar(vectorizer, packed->operands[0]));
   return (Stream){build_offset(builder, slot, vectorize_scalar(vectorizer, packed->operands[1])),
-                  build_i64(builder, row_bytes), build_i64(builder, rows), rows, row_bytes};
+                  build_i64(builder, row_bytes),
+                  build_i64(builder, rows),
+                  rows,
+                  row_bytes,
+                  false};
+}
+
+// The next slot is likely to be filled if this one was, or if it is the first of an iteration that packs the
+// same tiles as this one.
+static Stream stream_or_kept(Builder *builder, Stream source, const Kept *kept, const Advance *advance) {
+  int shared_ranges = kept->parallel->blocks[0]->arguments.count - kept->first_range;
+  Op *starts_again = advance_reaches(advance, advance->for_count);
+  Op *stays = build_unary(builder, OP_NOT, advance_reaches(advance, advance->for_count + shared_ranges));
+  Op *slot = plus(builder, kept->slot, 1);
+  Op *goes_on = both(builder, kept->is_found, is_below(builder, slot, build_i64(builder, kept->slots)));
+  Op *is_kept = build_select(builder, starts_again, stays, goes_on);
+  slot = build_select(builder, starts_again, build_i64(builder, 0), slot);
+
+  int64_t rows = distribute_bytes(kept->distribute) / source.row_bytes;
+  source.first = build_select(
+      builder, is_kept, pointer_to_bytes(builder, kept_slot_address(builder, kept, slot)), source.first);
+  source.stride = build_select(builder, is_kept, build_i64(builder, source.row_bytes), source.stride);
+  source.rows = build_select(builder, is_kept, build_i64(builder, rows), source.rows);
+  source.most_rows = int_max(source.most_rows, rows);
+  return source;
 }
 
 Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_bytes) {
@@ -101,12 +144,14 @@ Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_
   if (packed) return stream_of_next_slot(vectorizer, packed, warp_bytes);
   Advance advance = advance_new(builder);
   Stream stream = stream_of_tile(vectorizer, tile);
-  Op *first = stream.first && advance.count ? value_next(builder, stream.first, &advance) : stream.first;
-  if (first == stream.first) return (Stream){0};
-  stream.first = first;
+  // The builder has put the address outside the innermost loop unless it depends on it.
+  if (!stream.first || !advance.count || !block_contains(advance.variables[0]->parent, stream.first->parent))
+    return (Stream){0};
+  stream.first = value_next(builder, stream.first, &advance);
   stream.rows = build_select(builder, advance.is_over, build_i64(builder, 0),
                              value_next(builder, stream.rows, &advance));
-  return stream;
+  const Kept *kept = vectorizer->storage[tile->id].kept;
+  return kept ? stream_or_kept(builder, stream, kept, &advance) : stream;
 }
 
 void place_prefetch_next_task(Site *site, const Op *region, Place place) {
@@ -117,7 +162,7 @@ void place_prefetch_next_task(Site *site, const Op *region, Place place) {
       region_root((Op *)region)->code == OP_LOCAL)
     return;
 
-  Advance advance = {.count = 1, .budget = MAX_RECOMPUTED, .loops = {parallel}};
+  Advance advance = {.count = 1, .budget = MAX_RECOMPUTED, .variables = {last_variable(parallel)}};
   advance.next[0] = sum(builder, last_variable(parallel), parallel->operands[parallel->operand_count - 1]);
   Op *start = region_place(site, region, (Index[]){index_uniform(build_i64(builder, 0))}).offset;
   Op *distance = difference(builder, value_next(builder, start, &advance), start);

@@ -10,11 +10,17 @@ typedef struct Stream {
   Op *first; // a *u8
   Op *stride, *rows;
   int64_t most_rows, row_bytes;
+  bool is_transposed; // they are the tile's columns
 } Stream;
 
+Op *pointer_to_bytes(Builder *builder, Op *pointer);
+
+// The rows of a buffer that a tile loads; empty if it has none.
+Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile);
+
 // The rows of a buffer that `tile` will load when the loops around the builder next reach it; empty if
-// it has none, or they will be the same. Contiguous memory is cut into rows of `warp_bytes`, which is
-// what one warp can prefetch.
+// it has none, or they will be the same. They are those of its pack, if that is likely to be kept. Contiguous
+// memory is cut into rows of `warp_bytes`, which is what one warp can prefetch.
 Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_bytes);
 
 // The address of a row, or `spare` past the last one: to prefetch from an unmapped page is slow.

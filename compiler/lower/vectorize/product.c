@@ -1,14 +1,16 @@
 // A product runs its warps one after another, a row of them at a time: the few rows of a that they share
-// stay in the nearest cache, and packed b streams past. Only the part of c that is wanted and that the
-// operands' padding cannot leave unchanged is computed, so an edge tile costs what it holds.
+// stay in the nearest cache, and b streams past. Only the part of c that is wanted and that the operands'
+// padding cannot leave unchanged is computed, so an edge tile costs what it holds.
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/grid.h"
 #include "lower/vectorize/handover.h"
-#include "lower/vectorize/prefetch.h"
+#include "lower/vectorize/panels.h"
 #include "lower/vectorize/rows.h"
 #include "lower/vectorize/warp.h"
 
-enum { ROWS_IN_A_CALL = 2 };
+// A b that is streamed in place is taken this many rows at a time, which the processor's prefetcher can
+// follow.
+enum { SLICE_DEPTH = 32 };
 
 typedef struct Grid {
   Vectorizer *vectorizer;
@@ -17,35 +19,97 @@ typedef struct Grid {
   Side rows, columns;
   Interval depth; // in whole steps
   Op *clear;
-  Rows a_rows;    // if a is read by rows
   Storage result; // where the warps write
-  Stream next_a, next_b;
+  Rows a_rows;    // if a is read by rows
+  Panels b;
+  Stream a_now;   // if a's memory is read a row of warps at a time
+  Stream next[2]; // by role
+  Fetch fetches[2];
 } Grid;
 
 static int64_t warp_steps(const Warp *warp) {
-  return distribution_extent(warp->b, 0) / (warp->k_pack * warp->intrinsic->k);
+  return distribution_extent(warp->b, 0) / (warp->step_depths * warp->intrinsic->k);
 }
 
-// Deals a stream's rows among `calls` warps, of which the current one is number `call`.
-static void warp_prefetch(Builder *builder, Warp *warp, WarpArguments *arguments, const Stream *stream,
-                          int64_t calls, Op *call) {
-  int64_t steps = warp_steps(warp);
-  int64_t share = int_min(int_ceil_div(stream->most_rows, calls), ROWS_IN_A_CALL);
-  for (int64_t i = 0; i < share; i++) {
-    arguments->streams[warp->stream_count] =
-        stream_row(builder, stream, plus(builder, times(builder, call, share), i), arguments->b);
-    warp->stream_bytes[warp->stream_count++] =
-        int_min(int_ceil_div(stream->row_bytes, steps), CACHE_LINE_BYTES);
-  }
-}
-
-// Rows that are read in place are left to the processor's prefetcher, which does as well.
-static void grid_prefetch(const Grid *grid, Warp *warp, WarpArguments *arguments) {
-  Builder *builder = grid->vectorizer->builder;
+static void fetches_plan(Grid *grid) {
+  Vectorizer *vectorizer = grid->vectorizer;
+  Builder *builder = vectorizer->builder;
+  Op *const *operands = grid->gemm->operands;
+  int64_t steps = warp_steps(&grid->warp);
   int64_t across = side_warps(&grid->columns);
-  Op *call = sum(builder, times(builder, grid->rows.number, across), grid->columns.number);
-  warp_prefetch(builder, warp, arguments, &grid->next_a, side_warps(&grid->rows) * across, call);
-  warp_prefetch(builder, warp, arguments, &grid->next_b, side_warps(&grid->rows) * across, call);
+  for (int role = ROLE_A; role <= ROLE_B; role++) {
+    const Stream *next = &grid->next[role];
+    grid->next[role] = stream_of_next_tile(vectorizer, operands[role], steps * CACHE_LINE_BYTES);
+    bool is_by_rows = role == ROLE_A && !grid->warp.a && !grid->a_rows.is_packed_whole && next->first &&
+                      !next->is_transposed;
+    if (is_by_rows) grid->a_now = stream_of_tile(vectorizer, operands[role]);
+    grid->fetches[role] =
+        is_by_rows ? fetch_plan(vectorizer, next, grid->rows.full, steps, across)
+                   : fetch_plan(vectorizer, next, next->most_rows, steps, side_warps(&grid->rows) * across);
+  }
+  for (Branch branch = branch_on(builder, grid->b.in_place); branch_next(&branch);)
+    for (int role = ROLE_A; !branch.is_taken && role <= ROLE_B; role++)
+      fetch_prepare(vectorizer, &grid->fetches[role], &grid->next[role]);
+}
+
+// A row of warps fetches the rows of a for the one after it, which may be in the next tile.
+static FetchShare share_of_next_rows(const Grid *grid, Op *spare) {
+  Builder *builder = grid->vectorizer->builder;
+  Op *row = plus(builder, grid->rows.position, grid->rows.full);
+  Op *is_here = is_below(builder, row, grid->rows.range.hi);
+  Stream rows = grid->next[ROLE_A];
+  Op *here = build_offset(builder, grid->a_now.first, product_of(builder, row, rows.stride));
+  rows.first = build_select(builder, is_here, here, rows.first);
+  rows.rows = lesser(builder,
+                     build_select(builder, is_here, difference(builder, grid->rows.range.hi, row), rows.rows),
+                     build_i64(builder, grid->rows.full));
+  return fetch_share(builder, &grid->fetches[ROLE_A], &rows, grid->columns.number, spare);
+}
+
+// A whole tile is fetched by the last warps, since the cache would drop it again if it came early.
+static FetchShare share_of_next_tile(const Grid *grid, Role role, Op *spare) {
+  Builder *builder = grid->vectorizer->builder;
+  Op *across = side_full_warps(builder, &grid->columns);
+  Op *idle = difference(builder, product_of(builder, side_full_warps(builder, &grid->rows), across),
+                        fetch_calls(builder, &grid->fetches[role], &grid->next[role]));
+  Op *call = sum(builder, product_of(builder, grid->rows.number, across), grid->columns.number);
+  return fetch_share(builder, &grid->fetches[role], &grid->next[role],
+                     difference(builder, call, greater(builder, idle, build_i64(builder, 0))), spare);
+}
+
+// The rows of warps take turns to fetch the next slice of a streamed b.
+static Op *slice_lookahead(const Grid *grid) {
+  Builder *builder = grid->vectorizer->builder;
+  Op *turn = both(
+      builder, build_binary(builder, OP_XOR, grid->columns.number, grid->rows.number),
+      build_convert(builder, is_below(builder, build_i64(builder, 1), side_full_warps(builder, &grid->rows)),
+                    &element_i64));
+  Op *is_due = both(builder, is_below(builder, grid->rows.number, build_i64(builder, 2)),
+                    build_binary(builder, OP_EQ, turn, build_i64(builder, 0)));
+  return build_select(builder, both(builder, grid->b.is_streamed, is_due),
+                      times(builder, grid->b.stride, SLICE_DEPTH), build_i64(builder, 0));
+}
+
+// Only whole warps prefetch, and only they are worth a second form for a packed b.
+static void grid_call(const Grid *grid, Warp warp, WarpArguments arguments) {
+  Builder *builder = grid->vectorizer->builder;
+  warp.b_is_strided = grid->b.stride != NULL;
+  if (warp.block.rows < grid->rows.full || warp.block.columns < grid->columns.full) {
+    warp_call(grid->vectorizer, &warp, arguments);
+    return;
+  }
+  for (Branch branch = branch_on(builder, grid->b.in_place); branch_next(&branch);) {
+    warp.b_is_strided = warp.looks_ahead = branch.is_taken;
+    if (branch.is_taken) arguments.ahead = slice_lookahead(grid);
+    for (int role = ROLE_A; !branch.is_taken && role <= ROLE_B; role++) {
+      warp.fetched_lines[role] = grid->fetches[role].lines;
+      if (!warp.fetched_lines[role]) continue;
+      arguments.fetches[role] = role == ROLE_A && grid->a_now.first
+                                    ? share_of_next_rows(grid, arguments.b)
+                                    : share_of_next_tile(grid, role, arguments.b);
+    }
+    warp_call(grid->vectorizer, &warp, arguments);
+  }
 }
 
 // One row of warps, each of `height` instructions.
@@ -53,54 +117,76 @@ static void grid_row(Grid *grid, int height) {
   Vectorizer *vectorizer = grid->vectorizer;
   Builder *builder = vectorizer->builder;
   Op *row = side_piece_position(builder, &grid->rows, height);
-  grid->warp.block.rows = height;
-  WarpArguments arguments = {.clear = grid->clear, .result_stride = grid->result.strides[0]};
+  Warp warp = grid->warp;
+  warp.block.rows = height;
+  WarpArguments arguments = {
+      .b_stride = grid->b.stride, .clear = grid->clear, .result_stride = grid->result.strides[0]};
   arguments.steps = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo),
-                             grid->warp.k_pack * grid->warp.intrinsic->k);
-  for (int i = 0; i < warp_a_addresses(&grid->warp); i++)
-    arguments.a[i] = grid->warp.a
-                         ? pack_address(vectorizer, grid->gemm->operands[ROLE_A], row, grid->depth.lo)
-                         : rows_address(vectorizer, &grid->a_rows, plus(builder, row, i));
+                             warp.step_depths * warp.intrinsic->k);
+  for (int i = 0; i < warp_a_addresses(&warp); i++)
+    arguments.a[i] = warp.a ? pack_address(vectorizer, grid->gemm->operands[ROLE_A], row, grid->depth.lo)
+                            : rows_address(vectorizer, &grid->a_rows, plus(builder, row, i));
 
   side_loop(builder, &grid->columns);
   for (int width = grid->columns.full; width; width = piece_after(width)) {
     for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->columns, width));
          branch_next(&branch);) {
       if (!branch.is_taken) continue;
-      Warp warp = grid->warp;
       warp.block.columns = width;
       Op *column = side_piece_position(builder, &grid->columns, width);
-      arguments.b = pack_address(vectorizer, grid->gemm->operands[ROLE_B], grid->depth.lo, column);
+      arguments.b = panels_address(vectorizer, &grid->b, grid->depth.lo, column);
       arguments.c =
           matrix_address(builder, &vectorizer->storage[grid->gemm->operands[ROLE_C]->id], row, column);
       arguments.result = matrix_address(builder, &grid->result, row, column);
-      if (height == grid->rows.full && width == grid->columns.full) grid_prefetch(grid, &warp, &arguments);
-      warp_call(vectorizer, &warp, arguments);
+      grid_call(grid, warp, arguments);
     }
   }
   builder_leave(builder);
 }
 
+// Enters a loop over slices of the depth, and narrows the grid to one. Unless b is streamed there is only
+// one.
+static void slices_enter(Grid *grid) {
+  Builder *builder = grid->vectorizer->builder;
+  Interval whole = grid->depth;
+  Op *deepest = build_select(builder, grid->b.is_streamed,
+                             build_i64(builder, int_round_up(SLICE_DEPTH, grid->warp.step_depths)),
+                             build_i64(builder, distribution_extent(grid->warp.b, 0)));
+  Op *start = build_op(builder, OP_FOR, (Type){0}, OPERANDS(whole.lo, whole.hi, deepest),
+                       ATTRIBUTE(cannot_wrap, true));
+  builder_enter(builder, start->blocks[0]);
+  start = start->blocks[0]->arguments.items[0];
+  grid->depth = (Interval){start, lesser(builder, sum(builder, start, deepest), whole.hi)};
+  grid->a_rows.depth = grid->depth;
+  grid->clear = both(builder, grid->clear, build_binary(builder, OP_EQ, start, whole.lo));
+
+  const Storage *c = &grid->vectorizer->storage[grid->gemm->operands[ROLE_C]->id];
+  Op *is_last = build_binary(builder, OP_EQ, grid->depth.hi, whole.hi);
+  grid->result.pointer = build_select(builder, is_last, grid->result.pointer, c->pointer);
+  grid->result.strides[0] = build_select(builder, is_last, grid->result.strides[0], c->strides[0]);
+}
+
 static void grid_emit(Grid *grid) {
   Vectorizer *vectorizer = grid->vectorizer;
   Builder *builder = vectorizer->builder;
-  Op *const *operands = grid->gemm->operands;
+  grid->b = panels_place(vectorizer, grid->gemm, grid->rows.range, grid->columns.range, grid->depth);
   if (!grid->warp.a) {
-    grid->a_rows = rows_place(vectorizer, operands[ROLE_A], grid->gemm->as.product->distributions[ROLE_A],
-                              grid->rows.range, grid->depth);
+    grid->a_rows = rows_place_by_warps(vectorizer, grid->gemm, grid->rows.range, grid->depth);
     if (!grid->a_rows.gathered) op_is_integer(grid->a_rows.stride, &grid->warp.a_stride);
   }
-  int64_t warp_bytes = warp_steps(&grid->warp) * CACHE_LINE_BYTES;
-  if (grid->warp.a || op_equals(grid->a_rows.in_place, 0))
-    grid->next_a = stream_of_next_tile(vectorizer, operands[ROLE_A], warp_bytes);
-  grid->next_b = stream_of_next_tile(vectorizer, operands[ROLE_B], warp_bytes);
+  fetches_plan(grid);
 
+  if (grid->b.stride) slices_enter(grid);
   side_loop(builder, &grid->rows);
+  if (!grid->warp.a)
+    rows_enter(vectorizer, &grid->a_rows,
+               (Interval){grid->rows.position, sum(builder, grid->rows.position, grid->rows.count)});
   for (int height = grid->rows.full; height; height = piece_after(height))
     for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->rows, height));
          branch_next(&branch);)
       if (branch.is_taken) grid_row(grid, height);
   builder_leave(builder);
+  if (grid->b.stride) builder_leave(builder);
 }
 
 void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
@@ -123,13 +209,13 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
       .warp = {.intrinsic = intrinsic,
                .a = product->reads_rows ? NULL : product->distributions[ROLE_A],
                .b = product->distributions[ROLE_B],
-               .k_pack = product->k_pack},
+               .step_depths = product->step_depths},
       .rows = {.range = rows, .extent = c->type.extents[0], .unit = intrinsic->m, .full = product->warp_rows},
       .columns = {.range = columns,
                   .extent = c->type.extents[1],
                   .unit = intrinsic->n,
                   .full = product->warp_columns},
-      .depth = interval_rounded_out(builder, reach.depth, product->k_pack * intrinsic->k)};
+      .depth = interval_rounded_out(builder, reach.depth, product->step_depths * intrinsic->k)};
   op_is_integer(storage->strides[0], &grid.warp.c_stride);
   grid.warp.has_result = handover_redirect(vectorizer, gemm, reach.is_complete, &grid.result);
   for (Branch branch = branch_on(builder, reach.has_work); branch_next(&branch);)

@@ -1,6 +1,7 @@
 // Gives buffers and locals their place in memory, and each local the part of it that is wanted.
 #include "ir/intrinsic.h"
 #include "lower/axes.h"
+#include "lower/timeline.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
 #include "lower/vectorize/small_product.h"
@@ -30,15 +31,18 @@ void storage_plan(Vectorizer *vectorizer, const Function *function) {
   FOR_EACH_NESTED_OP (op, function->body) {
     for (int i = 0; i < op->operand_count; i++) {
       Storage *operand = &vectorizer->storage[op->operands[i]->id];
+      operand->users++;
+      operand->last_user = op;
       *(product_is_small(op) ? &operand->feeds_small_product : &operand->feeds_others) = true;
       operand->needs_zeros[0] |= op->code != OP_GEMM || i != ROLE_A;
       operand->needs_zeros[1] |= op->code != OP_GEMM || i != ROLE_B;
     }
+    if (op_written_region(op)) vectorizer->storage[region_root(op_written_region(op))->id].is_written = true;
     if (op->code == OP_GEMM_SP) sparse_grains_require(vectorizer, op);
     if (op->code != OP_GEMM) continue;
     const Product *product = op->as.product;
     const Intrinsic *intrinsic = product->intrinsic;
-    int64_t step = product->k_pack * intrinsic->k;
+    int64_t step = product->step_depths * intrinsic->k;
     const int64_t grains[ROLE_COUNT][2] = {{product->warp_rows * intrinsic->m, step},
                                            {step, product->warp_columns * intrinsic->n},
                                            {intrinsic->m, intrinsic->n}};

@@ -5,6 +5,7 @@
 #include "lower/timeline.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/handover.h"
+#include "lower/vectorize/kept.h"
 #include "lower/vectorize/packed.h"
 #include "lower/vectorize/site.h"
 #include "lower/vectorize/small_product.h"
@@ -25,6 +26,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
   Vectorizer *vectorizer = rewriter->state;
   vectorizer->rewriter = rewriter;
   vectorizer->builder = &rewriter->builder;
+  if (op->parent->owner && op == op->parent->first) kept_declare(vectorizer, op->parent->owner);
   Op *written = op_written_region(op);
   if (is_unwanted(vectorizer, written ? written : op)) return NULL;
   switch (op->code) {
@@ -66,5 +68,6 @@ const Function *pass_vectorize(Lowering *lowering, const Function *function) {
   handover_plan(&vectorizer, function);
   storage_plan(&vectorizer, function);
   reductions_plan(&vectorizer, function);
+  kept_plan(&vectorizer, function);
   return function_rewrite(lowering->context, function, LEVEL_LOOP, vectorize_op, &vectorizer);
 }

@@ -14,19 +14,25 @@ typedef struct Box {
   Interval axes[MAX_RANK];
 } Box;
 
+typedef struct Kept Kept;
+
 // Where a buffer, a local or a pack lies.
 typedef struct Storage {
   Op *pointer;
   Op *strides[MAX_RANK];
   int64_t grains[2]; // products touch its two axes in whole multiples of these; 0 if none does
 
-  Box wanted; // of a local or a pack
+  Box wanted;      // of a local or a pack
+  bool is_written; // by any statement
+  int users;
+  const Op *last_user;
 
   // Of a pack. A small product reads all of it; one that only those use needs no memory if it is in order.
   bool feeds_small_product, feeds_others;
   bool needs_zeros[2]; // past the end of an axis; only those of K are added to anything that is wanted
   Op **fragments;      // all of it, if it is in registers
   const Block *fragment_scope;
+  Kept *kept;         // see kept.h
   bool is_prefetched; // of an OP_PACKED
 
   const Op *partner; // of a store to a local and of the reduction that takes it over: the other
@@ -68,6 +74,9 @@ void vectorize_atomic_add(Vectorizer *vectorizer, const Op *add);
 void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Op *pointer, Box box,
                     const int64_t *grains);
 void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute);
+void distribute_pack(Vectorizer *vectorizer, const Op *distribute, Op *is_needed); // and sets its pointer
+bool pack_goes_by_rows(Vectorizer *vectorizer, const Op *tile,
+                       const Distribution *distribution); // one at a time
 Op *pack_allocate(Vectorizer *vectorizer, const Element *element, const Distribution *distribution);
 Op *pack_offset(Builder *builder, const Distribution *distribution, int axis, Op *position);
 

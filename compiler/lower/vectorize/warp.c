@@ -99,7 +99,7 @@ static Op *a_read(WarpBuilder *self, Op *step, int row, int64_t depth) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
   const Intrinsic *intrinsic = warp->intrinsic;
-  int64_t step_depth = warp->k_pack * intrinsic->k;
+  int64_t step_depth = warp->step_depths * intrinsic->k;
   Op *pointer = self->arguments.a[warp_a_addresses(warp) > 1 ? row : 0];
   if (warp->a) {
     Op *offset = plus(builder, times(builder, step, packed_at(warp->a, 0, step_depth)),
@@ -118,16 +118,59 @@ Op *fragments_multiply(Builder *builder, const Intrinsic *intrinsic, Op *a, Op *
   return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, entry_attribute(intrinsic, ROLE_C));
 }
 
+static Op *b_offset(WarpBuilder *self, Op *step, int64_t depth, int64_t column) {
+  Builder *builder = &self->builder;
+  const Warp *warp = self->warp;
+  int64_t step_depth = warp->step_depths * warp->intrinsic->k;
+  if (!warp->b_is_strided)
+    return plus(builder, times(builder, step, packed_at(warp->b, step_depth, 0)),
+                packed_at(warp->b, depth, column));
+  Op *row = plus(builder, times(builder, step, step_depth), depth);
+  return plus(builder, product_of(builder, row, self->arguments.b_stride), column);
+}
+
+static void build_prefetch(Builder *builder, Op *pointer, Op *offset) {
+  build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(pointer, offset), ATTRIBUTE(cache_level, 2));
+}
+
+static void look_ahead(WarpBuilder *self, Op *step) {
+  Builder *builder = &self->builder;
+  const Warp *warp = self->warp;
+  const WarpArguments *arguments = &self->arguments;
+  int64_t line = CACHE_LINE_BYTES / element_bytes(arguments->b->type.element);
+  build_if(builder, build_convert(builder, arguments->ahead, &element_bool));
+  Op *ahead = build_offset(builder, arguments->b, arguments->ahead);
+  for (int64_t depth = 0; depth < warp->step_depths; depth++)
+    for (int64_t column = 0; column < warp->block.columns * warp->intrinsic->n; column += line)
+      build_prefetch(builder, ahead, b_offset(self, step, depth, column));
+  builder_leave(builder);
+}
+
+// A step's prefetches are spread over its instruction depths, of which this is number `part`.
+static void fetch_lines(WarpBuilder *self, Op *step, int64_t part) {
+  Builder *builder = &self->builder;
+  int64_t turn = 0;
+  for (int role = ROLE_A; role <= ROLE_B; role++) {
+    FetchShare share = self->arguments.fetches[role];
+    int64_t lines = self->warp->fetched_lines[role];
+    for (int64_t line = 0; line < lines; line++) {
+      if (turn++ % self->warp->step_depths != part) continue;
+      Op *offset = build_read(builder, type_scalar(&element_i32), share.offsets,
+                              plus(builder, times(builder, step, lines), line));
+      build_prefetch(builder, share.first, build_convert(builder, offset, &element_i64));
+    }
+  }
+}
+
 // One instruction's depth of K, for every accumulator.
 static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
   const Intrinsic *intrinsic = warp->intrinsic;
   Op **b = ARENA_ARRAY(&builder->context->arena, Op *, warp->block.columns);
-  Op *b_step = times(builder, step, packed_at(warp->b, warp->k_pack * intrinsic->k, 0));
   for (int column = 0; column < warp->block.columns; column++)
     b[column] = fragment_read(builder, intrinsic, ROLE_B, self->arguments.b,
-                              plus(builder, b_step, packed_at(warp->b, depth, column * intrinsic->n)));
+                              b_offset(self, step, depth, column * intrinsic->n));
   Type type = fragment_type(intrinsic, ROLE_C);
   for (int row = 0; row < warp->block.rows; row++) {
     Op *a = a_read(self, step, row, depth);
@@ -159,11 +202,9 @@ static void warp_body(WarpBuilder *self) {
   // There is always a step, and saying so saves a path that only copies the accumulators.
   Op *step = build_counted_for(builder, build_i64(builder, 0),
                                greater(builder, arguments->steps, build_i64(builder, 1)), 1);
-  for (int64_t i = 0; i < warp->k_pack; i++) {
-    for (int64_t stream = i; stream < warp->stream_count; stream += warp->k_pack)
-      build_op(builder, OP_PREFETCH, (Type){0},
-               OPERANDS(arguments->streams[stream], times(builder, step, warp->stream_bytes[stream])),
-               ATTRIBUTE(cache_level, 2));
+  if (warp->looks_ahead) look_ahead(self, step);
+  for (int64_t i = 0; i < warp->step_depths; i++) {
+    fetch_lines(self, step, i);
     multiply(self, step, i * warp->intrinsic->k);
   }
   builder_leave(builder);
@@ -188,7 +229,13 @@ static int arguments_list(const Warp *warp, WarpArguments *arguments, Op ***list
   list[count++] = &arguments->steps;
   list[count++] = &arguments->clear;
   for (int i = 0; i < warp_a_addresses(warp); i++) list[count++] = &arguments->a[i];
-  for (int i = 0; i < warp->stream_count; i++) list[count++] = &arguments->streams[i];
+  if (warp->b_is_strided) list[count++] = &arguments->b_stride;
+  if (warp->looks_ahead) list[count++] = &arguments->ahead;
+  for (int role = ROLE_A; role <= ROLE_B; role++) {
+    if (!warp->fetched_lines[role]) continue;
+    list[count++] = &arguments->fetches[role].first;
+    list[count++] = &arguments->fetches[role].offsets;
+  }
   if (!warp->has_result) return count;
   list[count++] = &arguments->result;
   list[count++] = &arguments->result_stride;

@@ -2,21 +2,20 @@
 #pragma once
 
 #include "lower/register_block.h"
-#include "lower/vectorize/vectorizer.h"
-
-enum { MAX_STREAMS = 4 };
+#include "lower/vectorize/fetch.h"
 
 // All that its code depends on. It is compared as bytes.
 typedef struct Warp {
   const Intrinsic *intrinsic;
   const Distribution *a, *b; // `a` is null if it is read by rows
   RegisterBlock block;
-  int64_t k_pack;
+  int64_t step_depths;
   int64_t a_stride; // between rows; 0 if each row has an address of its own
   int64_t c_stride;
-  int64_t has_result; // the sums go to another place than they came from
-  // While it multiplies, it prefetches from each of some addresses on, this many bytes further each step.
-  int64_t stream_count, stream_bytes[MAX_STREAMS];
+  int64_t has_result;       // the sums go to another place than they came from
+  int64_t b_is_strided;     // b is a row-major matrix with a stride of its own
+  int64_t looks_ahead;      // it can prefetch such a b at a given distance
+  int64_t fetched_lines[2]; // by role: of the operands to come, in each step
 } Warp;
 
 typedef struct WarpArguments {
@@ -24,7 +23,9 @@ typedef struct WarpArguments {
   Op *result, *result_stride;
   Op *steps;
   Op *clear; // start from zero, and do not read c
-  Op *streams[MAX_STREAMS];
+  Op *b_stride;
+  Op *ahead; // in elements; 0 to prefetch nothing
+  FetchShare fetches[2];
 } WarpArguments;
 
 int warp_a_addresses(const Warp *warp);

@@ -1,0 +1,27 @@
+// Deals a stream among a product's warps, which prefetch a line or two of it in each step. A warp adds
+// offsets from a small table to one address, so a few instructions serve rows of any length and stride.
+#pragma once
+
+#include "lower/vectorize/prefetch.h"
+
+typedef struct Fetch {
+  int64_t lines;   // in a step; 0 if there is nothing to fetch
+  int64_t entries; // in a call of a warp
+  int64_t rows;    // in a call
+  int64_t pieces;  // calls for a row
+  Op *offsets;     // an i32 for each entry, and then as many zeros
+} Fetch;
+
+// What one call of a warp is given.
+typedef struct FetchShare {
+  Op *first, *offsets;
+} FetchShare;
+
+// For `calls` warps of `steps` each to fetch `rows` of the stream, if they can.
+Fetch fetch_plan(Vectorizer *vectorizer, const Stream *stream, int64_t rows, int64_t steps, int64_t calls);
+void fetch_prepare(Vectorizer *vectorizer, const Fetch *fetch, const Stream *stream); // fills the table
+
+Op *fetch_calls(Builder *builder, const Fetch *fetch, const Stream *stream); // how many the stream takes
+
+// A call outside those fetches `spare` again and again: to prefetch from an unmapped page is slow.
+FetchShare fetch_share(Builder *builder, const Fetch *fetch, const Stream *stream, Op *call, Op *spare);
