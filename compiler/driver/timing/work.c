@@ -21,8 +21,8 @@ typedef struct Axis {
 typedef struct State {
   Known scalar;
   Axis axes[MAX_RANK];
-  bool is_outside;  // all of it
-  const void *data; // of a region whose elements steer the kernel
+  bool is_outside;      // all of it
+  const Argument *data; // of a region whose elements steer the kernel
   double offset;
 } State;
 
@@ -78,7 +78,7 @@ static State buffer_state(const Walk *walk, const Op *op) {
   int parameter = first ? op->operands[0]->as.index : -1;
   if (first && usage_steers(walk->call->usages[parameter]) && element_is_integer(op->type.element) &&
       !op->as.field_bits)
-    state.data = walk->call->arguments[parameter].data;
+    state.data = &walk->call->arguments[parameter];
   return state;
 }
 
@@ -116,8 +116,10 @@ static State load_state(const Walk *walk, const Op *load) {
   State state = *state_of(walk, load->operands[0]);
   if (load->type.rank) return state;
   if (state.is_outside) return (State){.scalar = state_of(walk, load->operands[1])->scalar};
-  if (!state.data) return (State){0};
-  return (State){.scalar = {true, element_load(load->type.element, state.data, (int64_t)state.offset)}};
+  if (!state.data || state.offset < 0 ||
+      state.offset * element_bytes(load->type.element) >= (double)state.data->bytes)
+    return (State){0};
+  return (State){.scalar = {true, element_load(load->type.element, state.data->data, (int64_t)state.offset)}};
 }
 
 static State elementwise_state(const Walk *walk, const Op *op) {
@@ -296,6 +298,20 @@ static int op_rank(const Op *op) {
   return op_is_product(op) ? 2 : element_is_float(op_element(op));
 }
 
+static Work totals_sum(const Function *kernel, const double *totals) {
+  const Op *busiest = NULL;
+  FOR_EACH_NESTED_OP (op, kernel->body)
+    if (totals[op->id] > 0 && (!busiest || op_rank(op) > op_rank(busiest) ||
+                               (op_rank(op) == op_rank(busiest) && totals[op->id] > totals[busiest->id])))
+      busiest = op;
+  if (!busiest) return (Work){0};
+  Work work = {.element = op_element(busiest)};
+  FOR_EACH_NESTED_OP (op, kernel->body)
+    if (totals[op->id] > 0 && op_rank(op) == op_rank(busiest)) work.operations += totals[op->id];
+  for (int i = 0; i < 2 && op_is_product(busiest); i++) work.operands[i] = busiest->operands[i]->type.element;
+  return work;
+}
+
 Work work_count(const Call *call, const Function *kernel) {
   Arena arena = {0};
   Walk walk = {.call = call,
@@ -307,17 +323,7 @@ Work work_count(const Call *call, const Function *kernel) {
   FOR_EACH_NESTED_OP (op, kernel->body) walk.has_products |= op_is_product(op);
   block_walk(&walk, kernel->body, (Share){1, ITERATION_BUDGET});
 
-  const Op *busiest = NULL;
-  FOR_EACH_NESTED_OP (op, kernel->body)
-    if (walk.totals[op->id] > 0 &&
-        (!busiest || op_rank(op) > op_rank(busiest) ||
-         (op_rank(op) == op_rank(busiest) && walk.totals[op->id] > walk.totals[busiest->id])))
-      busiest = op;
-  Work work = {.element = busiest ? op_element(busiest) : NULL};
-  FOR_EACH_NESTED_OP (op, kernel->body)
-    if (walk.totals[op->id] > 0 && op_rank(op) == op_rank(busiest)) work.operations += walk.totals[op->id];
-  for (int i = 0; i < 2 && busiest && op_is_product(busiest); i++)
-    work.operands[i] = busiest->operands[i]->type.element;
+  Work work = totals_sum(kernel, walk.totals);
   arena_free(&arena);
   return work;
 }
