@@ -44,21 +44,30 @@ static Op *build_top_bits(Builder *builder, Type type) {
   return build_constant(builder, type, UINT64_C(1) << (type.element->bits - 1));
 }
 
+static void build_sums_less(Builder *builder, Op *c, Op *clear, Op *excesses) {
+  bool is_conditional = clear->code != OP_CONSTANT;
+  if (is_conditional) build_if(builder, clear);
+  if (!op_equals(clear, false)) build_store(builder, c, build_unary(builder, OP_NEG, excesses));
+  if (is_conditional) build_else(builder);
+  if (!op_equals(clear, true))
+    build_store(builder, c, build_binary(builder, OP_SUB, build_load(builder, c, NULL), excesses));
+  if (is_conditional) builder_leave(builder);
+}
+
 // A's rows are C's axis 0 and B's columns its axis 1, so a role is also the axis that s B does not vary on.
+// The correction goes first, which leaves the last word to the warps: they can write where C is going.
 static void build_shifted_gemm(Builder *builder, Op **factors, Role shifted, Op *c, Op *clear,
                                const Product *product) {
-  Type line = factors[shifted]->type, excess_type = c->type;
-  factors[shifted] = build_binary(builder, OP_XOR, factors[shifted], build_top_bits(builder, line));
-  build_gemm(builder, factors, c, clear, product);
-
+  Op *unshifted = factors[shifted];
+  Type line = unshifted->type, excess_type = c->type;
   line.extents[shifted] = excess_type.extents[shifted] = 1;
   factors[shifted] = build_top_bits(builder, line);
   Op *excess = build_local(builder, excess_type, "excess");
   build_gemm(builder, factors, excess, build_bool(builder, true), product);
+  build_sums_less(builder, c, clear, build_broadcast(builder, build_load(builder, excess, NULL), c->type));
 
-  Op *sums = build_load(builder, c, NULL);
-  Op *excesses = build_broadcast(builder, build_load(builder, excess, NULL), sums->type);
-  build_store(builder, c, build_binary(builder, OP_SUB, sums, excesses));
+  factors[shifted] = build_binary(builder, OP_XOR, unshifted, build_top_bits(builder, unshifted->type));
+  build_gemm(builder, factors, c, build_bool(builder, false), product);
 }
 
 Op *adapt_stage(Builder *builder, Op *c, Op *clear, const Element *element, bool is_swapped) {

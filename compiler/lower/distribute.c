@@ -118,7 +118,27 @@ static void explain_plan(const Lowering *lowering, const Product *product, Span 
 typedef struct Distributor {
   Lowering *lowering;
   const Product **last[2]; // by the role and the id of an old factor
+  const Product **plans;   // by the id of an old product
 } Distributor;
+
+static bool is_one_line(const Op *gemm) {
+  const int64_t *extents = gemm->operands[ROLE_C]->type.extents;
+  return extents[0] == 1 || extents[1] == 1;
+}
+
+static void distributor_plan(const Distributor *distributor, const Op *gemm) {
+  Lowering *lowering = distributor->lowering;
+  Product *product = arena_copy(&lowering->context->arena, gemm->as.product, sizeof *product);
+  const Product *earlier[2];
+  for (int role = ROLE_A; role <= ROLE_B; role++) {
+    const Product **last = &distributor->last[role][gemm->operands[role]->id];
+    earlier[role] = *last;
+    *last = product;
+  }
+  const int64_t *a = gemm->operands[ROLE_A]->type.extents;
+  plan_product(lowering, product, earlier, a[0], gemm->operands[ROLE_B]->type.extents[1], a[1]);
+  distributor->plans[gemm->id] = product;
+}
 
 static Op *distribute_op(Rewriter *rewriter, Op *op) {
   if (op->code != OP_GEMM) return rewrite_copy(rewriter, op);
@@ -127,14 +147,7 @@ static Op *distribute_op(Rewriter *rewriter, Op *op) {
   Builder *builder = &rewriter->builder;
   Op *a = rewrite_operand(rewriter, op, ROLE_A);
   Op *b = rewrite_operand(rewriter, op, ROLE_B);
-  Product *product = arena_copy(&lowering->context->arena, op->as.product, sizeof *product);
-  const Product *earlier[2];
-  for (int role = ROLE_A; role <= ROLE_B; role++) {
-    const Product **last = &distributor->last[role][op->operands[role]->id];
-    earlier[role] = *last;
-    *last = product;
-  }
-  plan_product(lowering, product, earlier, a->type.extents[0], b->type.extents[1], a->type.extents[1]);
+  const Product *product = distributor->plans[op->id];
   if (lowering->explanation) explain_plan(lowering, product, op->span);
 
   if (!product->reads_rows)
@@ -148,8 +161,14 @@ static Op *distribute_op(Rewriter *rewriter, Op *op) {
 }
 
 const Function *pass_distribute(Lowering *lowering, const Function *function) {
-  Distributor distributor = {.lowering = lowering};
+  Distributor distributor = {.lowering = lowering,
+                             .plans =
+                                 ARENA_ARRAY(&lowering->context->arena, const Product *, function->op_count)};
   for (int role = ROLE_A; role <= ROLE_B; role++)
     distributor.last[role] = ARENA_ARRAY(&lowering->context->arena, const Product *, function->op_count);
+  // A single row or column is planned last, so that it can share the pack of a product that follows it.
+  for (int lines = 0; lines < 2; lines++)
+    FOR_EACH_NESTED_OP (op, function->body)
+      if (op->code == OP_GEMM && is_one_line(op) == lines) distributor_plan(&distributor, op);
   return function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, distribute_op, &distributor);
 }
