@@ -25,6 +25,7 @@ typedef struct Emitter {
   bool *is_addressed;            // likewise: storage that must stay in memory
   LLVMBasicBlockRef stack_block; // the first block, which holds nothing but stack slots
   LLVMValueRef spare;            // a stack slot that masked-off lanes are sent to
+  LLVMValueRef owes_fence;       // a stack slot: whether a store has bypassed the caches
   LLVMBasicBlockRef loop_exit;   // where `break` goes
   LLVMValueRef status;           // a phi in the block that ends the call
 } Emitter;
@@ -55,6 +56,7 @@ LLVMValueRef emit_lookup(Emitter *emitter, const Op *op);
 bool *find_addressed_storage(Arena *arena, const Function *function);
 LLVMValueRef emit_stack_slot(Emitter *emitter, LLVMTypeRef type, int alignment);
 LLVMValueRef emit_memory(Emitter *emitter, const Op *op);
+void emit_owed_fence(Emitter *emitter);
 
 // masked.c: the lanes lie side by side from `address`, or wherever a vector of addresses says. Values
 // are as in memory. Only a vector of addresses may go without a mask.

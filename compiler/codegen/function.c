@@ -162,17 +162,17 @@ static void define_function(Variant *variant, const Function *function) {
   LLVMBasicBlockRef start = LLVMAppendBasicBlockInContext(machine->llvm, self, "start");
   LLVMPositionBuilderAtEnd(builder, start);
   lines_enter_function(variant->lines, self, function->span);
-  if (function->kind != FUNCTION_INNER) {
-    emitter.status = add_exit(&emitter, "exit");
-    LLVMBuildRet(builder, emitter.status);
-    LLVMPositionBuilderAtEnd(builder, start);
-  }
+  LLVMValueRef status = emitter.status = add_exit(&emitter, "exit");
+  LLVMPositionBuilderAtEnd(builder, start);
   bind_parameters(&emitter, self);
   emit_block(&emitter, function->body);
-  if (emitter.status)
-    exit_with(&emitter, llvm_i32(machine, TILE_OK));
-  else
+  exit_with(&emitter, llvm_i32(machine, TILE_OK));
+  LLVMPositionBuilderAtEnd(builder, LLVMGetInstructionParent(status));
+  emit_owed_fence(&emitter);
+  if (function->kind == FUNCTION_INNER)
     LLVMBuildRetVoid(builder);
+  else
+    LLVMBuildRet(builder, status);
   LLVMPositionBuilderAtEnd(builder, emitter.stack_block);
   LLVMBuildBr(builder, start);
   LLVMSetCurrentDebugLocation2(builder, NULL);

@@ -88,12 +88,49 @@ static LLVMValueRef read_memory(Emitter *emitter, const Op *op) {
   return llvm_from_stored(machine, op->type, value);
 }
 
+static void store_past_caches(Emitter *emitter, LaneAccess access, LLVMValueRef value) {
+  enum { MOST_ALIGNED = 64 };
+  static const char kind[] = "nontemporal";
+  Machine *machine = emitter->machine;
+  int64_t bytes = type_count(access.type) * element_bytes(access.type.element);
+  LLVMValueRef store = LLVMBuildStore(emitter->builder, value, access.address);
+  LLVMSetAlignment(store, (unsigned)int_min(bytes, MOST_ALIGNED));
+  LLVMMetadataRef one = LLVMValueAsMetadata(llvm_i32(machine, 1));
+  LLVMSetMetadata(store, LLVMGetMDKindIDInContext(machine->llvm, kind, sizeof kind - 1),
+                  LLVMMetadataAsValue(machine->llvm, LLVMMDNodeInContext2(machine->llvm, &one, 1)));
+
+  if (!emitter->owes_fence) {
+    LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
+    emitter->owes_fence = emit_stack_slot(emitter, llvm_integer_type(machine, 32), sizeof(int32_t));
+    LLVMPositionBuilderAtEnd(emitter->builder, emitter->stack_block);
+    llvm_store(machine, llvm_i32(machine, false), emitter->owes_fence, sizeof(int32_t));
+    LLVMPositionBuilderAtEnd(emitter->builder, current);
+  }
+  llvm_store(machine, llvm_i32(machine, true), emitter->owes_fence, sizeof(int32_t));
+}
+
+// Later stores, such as the one that says that a task has ended, could overtake those that bypass the caches.
+void emit_owed_fence(Emitter *emitter) {
+  Machine *machine = emitter->machine;
+  if (!emitter->owes_fence) return;
+  LLVMBasicBlockRef fence = llvm_add_block(machine, "fence"), after = llvm_add_block(machine, "fenced");
+  LLVMValueRef owes =
+      llvm_load(machine, llvm_integer_type(machine, 32), emitter->owes_fence, sizeof(int32_t));
+  LLVMBuildCondBr(emitter->builder, LLVMBuildIsNotNull(emitter->builder, owes, ""), fence, after);
+  LLVMPositionBuilderAtEnd(emitter->builder, fence);
+  LLVMBuildFence(emitter->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
+  LLVMBuildBr(emitter->builder, after);
+  LLVMPositionBuilderAtEnd(emitter->builder, after);
+}
+
 static void write_memory(Emitter *emitter, const Op *op) {
   LaneAccess access = {op->operands[2]->type, address_of(emitter, op),
                        op->operand_count > 3 ? emitter_operand(emitter, op, 3) : NULL};
   LLVMValueRef value = llvm_to_stored(emitter->machine, access.type, emitter_operand(emitter, op, 2));
   if (access.mask || op->operands[1]->type.rank)
     emit_lane_write(emitter, access, value);
+  else if (op->as.access.bypasses_caches)
+    store_past_caches(emitter, access, value);
   else
     llvm_store(emitter->machine, value, access.address, element_bytes(access.type.element));
 }

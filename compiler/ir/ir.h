@@ -277,6 +277,9 @@ typedef union Attribute {
   struct {
     bool is_aligned;  // OP_READ and OP_WRITE: the vector lies at a multiple of its size, or of 16 bytes
     bool may_collide; // OP_WRITE: other threads may write there too, and any one's value may stay
+    // OP_WRITE: past the caches, of a vector that lies at a multiple of its size or of 64 bytes. Other
+    // threads see it once its function has returned.
+    bool bypasses_caches;
   } access;
   bool is_pinned;   // OP_OFFSET: it is computed here, and not folded into the accesses that use it
   bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow

@@ -184,8 +184,9 @@ static void attribute_print(Printer *printer, const Op *op) {
     break;
   case OP_READ:
   case OP_WRITE:
-    text_print(text, "%s%s", op->as.access.is_aligned ? " aligned" : "",
-               op->as.access.may_collide ? " may_collide" : "");
+    text_print(text, "%s%s%s", op->as.access.is_aligned ? " aligned" : "",
+               op->as.access.may_collide ? " may_collide" : "",
+               op->as.access.bypasses_caches ? " bypasses_caches" : "");
     break;
   case OP_COPY: text_print(text, " bytes=%d", op->as.bytes); break;
   case OP_AWAIT: text_print(text, " groups=%d", op->as.groups); break;

@@ -21,9 +21,10 @@ typedef struct Target {
   ARRAY(const Feature *) features; // with all that they imply
   int vector_bytes, vector_registers;
   int64_t l1_bytes, l2_bytes;
-  int masked_bytes;   // the narrowest element with masked loads and stores, or 0
-  bool converts_f16;  // in hardware, to and from f32
-  bool rounds_floats; // to integers, in hardware
+  int64_t bypass_bytes; // the smallest output that is written past the caches, or 0
+  int masked_bytes;     // the narrowest element with masked loads and stores, or 0
+  bool converts_f16;    // in hardware, to and from f32
+  bool rounds_floats;   // to integers, in hardware
   bool has_fma;
   bool shuffles_by_lanes; // one vector can say which lanes to take from another
 

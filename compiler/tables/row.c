@@ -48,6 +48,7 @@ static void row_read_sizes(Context *context, const Node *node, Target *row) {
       (int)field_integer(context, node_find(node, "vector_registers"), 8, 64, row->vector_registers);
   row->l1_bytes = field_integer(context, node_find(node, "l1_bytes"), 1 << 10, 1 << 30, row->l1_bytes);
   row->l2_bytes = field_integer(context, node_find(node, "l2_bytes"), 1 << 10, 1 << 30, row->l2_bytes);
+  row->bypass_bytes = field_integer(context, node_find(node, "bypass_bytes"), 0, 1 << 30, row->bypass_bytes);
   row->converts_f16 = field_bool(context, node_find(node, "converts_f16"), row->converts_f16);
   row->rounds_floats = field_bool(context, node_find(node, "rounds_floats"), row->rounds_floats);
   row->shuffles_by_lanes = field_bool(context, node_find(node, "shuffles_by_lanes"), row->shuffles_by_lanes);
@@ -90,6 +91,7 @@ static void row_load(Loader *loader, const Node *node) {
       {"vector_registers", is_new},
       {"l1_bytes", is_new},
       {"l2_bytes", is_new},
+      {"bypass_bytes", false},
       {"masked_bytes", false},
       {"converts_f16", false},
       {"rounds_floats", false},

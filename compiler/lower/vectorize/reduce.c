@@ -11,6 +11,7 @@
 #include "lower/vectorize/walk.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LIGHT_OPERATIONS = 12 };
 
@@ -65,6 +66,11 @@ static Op *running_read(Builder *builder, const Reduction *reduction) {
   return build_read(builder, reduction->running_type, reduction->running, NULL);
 }
 
+static void running_combine(Builder *builder, const Reduction *reduction, Op *value) {
+  build_write(builder, reduction->running, NULL,
+              build_binary(builder, reduction->fold.code, running_read(builder, reduction), value));
+}
+
 static Op *running_fold(Builder *builder, const Reduction *reduction) {
   return build_extract(builder, fold_to_width(builder, reduction->fold, running_read(builder, reduction), 1),
                        0);
@@ -90,8 +96,25 @@ static void visit_along(Walk *walk, const Index *position, Op *value) {
   if (walk->region) place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
   if (walk->plan.axis >= 0)
     value = fold_to_width(builder, reduction->fold, site_widen(&walk->site, value), walk->plan.width);
-  build_write(builder, reduction->running, NULL,
-              build_binary(builder, reduction->fold.code, running_read(builder, reduction), value));
+  running_combine(builder, reduction, value);
+}
+
+// A reduction wants all of its axis, but this way costs little more than the part that is inside.
+static void visit_padding(Walk *walk, const Index *position, Op *scalar, Interval range) {
+  Builder *builder = walk->site.vectorizer->builder;
+  const Reduction *reduction = walk->state;
+  int width = walk->site.width = walk->plan.width;
+  if (walk->region) {
+    Index at[MAX_RANK] = {0};
+    memcpy(at, position, sizeof at);
+    at[walk->plan.axis] = index_linear(builder, build_counted_for(builder, range.lo, range.hi, width));
+    place_write(&walk->site, region_place(&walk->site, walk->region, at), scalar);
+    builder_leave(builder);
+  }
+  Op *vectors = quotient(builder, difference(builder, range.hi, range.lo), width);
+  if (reduction->fold.code == OP_ADD)
+    scalar = product_of(builder, scalar, build_convert(builder, vectors, scalar->type.element));
+  running_combine(builder, reduction, site_widen(&walk->site, scalar));
 }
 
 static void end_row(Walk *walk, const Index *position) {
@@ -188,6 +211,7 @@ Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local) {
 
   running_declare(builder, &reduction, type_vector(reduce->type.element, walk.plan.width));
   walk.visit = visit_along;
+  walk.visit_padding = visit_padding;
   if (local) {
     reduce_rows(vectorizer, &walk);
     return NULL;

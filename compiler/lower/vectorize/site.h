@@ -19,6 +19,7 @@ typedef struct Site {
   int width;
   Checks checks;
   bool streams;      // it is in a loop over the interior of a row
+  bool has_math;     // the statement has a math function
   bool is_unrolled;  // it is in no loop, so probing covers the accesses without lanes too
   bool overhangs;    // positions may lie past the end of the tile
   Op *is_interior;   // what probing found: this must hold,
@@ -68,8 +69,9 @@ void site_begin_probe(Site *site, int64_t extent);
 typedef struct VectorPlan {
   int axis; // negative if the tile has only one element
   int width;
-  int operations;  // for each vector
-  int abreast;     // vectors that are evaluated together in a row's interior, if more than one
+  int operations; // for each vector
+  int abreast;    // vectors that are evaluated together in a row's interior, if more than one
+  bool has_math;
   bool is_strided; // some access takes its lanes one by one
 } VectorPlan;
 

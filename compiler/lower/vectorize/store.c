@@ -3,6 +3,7 @@
 #include "lower/inline.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/bypass.h"
 #include "lower/vectorize/fields.h"
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/walk.h"
@@ -14,8 +15,15 @@ static Box box_written(Vectorizer *vectorizer, const Op *region) {
 
 static void visit_store(Walk *walk, const Index *position, Op *value) {
   Place place = region_place(&walk->site, walk->region, position);
-  place_prefetch_next_task(&walk->site, walk->region, place);
-  place_write(&walk->site, place, value);
+  Builder *builder = walk->site.vectorizer->builder;
+  for (Branch branch = branch_on(builder, bypass_condition(walk, position, place)); branch_next(&branch);) {
+    if (branch.is_taken) {
+      bypass_write(builder, place, value);
+    } else {
+      place_prefetch_next_task(&walk->site, walk->region, place);
+      place_write(&walk->site, place, value);
+    }
+  }
 }
 
 static void store_constants(Vectorizer *vectorizer, const Op *local, const Op *tile) {

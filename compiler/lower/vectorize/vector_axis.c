@@ -77,7 +77,7 @@ VectorPlan vector_plan(Vectorizer *vectorizer, const Op *tile, const Op *region)
     }
     if (best.axis >= 0 && cost >= best_cost) continue;
     int abreast = vectors_abreast(vectorizer->lowering->target, work, tile->type.extents[axis] / width);
-    best = (VectorPlan){axis, (int)width, work.operations, abreast, work.strided_accesses > 0};
+    best = (VectorPlan){axis, (int)width, work.operations, abreast, work.has_math, work.strided_accesses > 0};
     best_cost = cost;
   }
   return best;

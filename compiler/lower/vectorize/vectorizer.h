@@ -35,6 +35,7 @@ typedef struct Storage {
   Kept *kept;         // see kept.h
   bool is_prefetched; // of an OP_PACKED
 
+  bool feeds_math;   // of a buffer: some statement applies a math function to its rows
   const Op *partner; // of a store to a local and of the reduction that takes it over: the other
 } Storage;
 

@@ -1,6 +1,8 @@
 #include "lower/vectorize/walk.h"
 
+#include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/bounds.h"
 
 enum { MAX_UNROLLED_VECTORS = 8, MAX_UNROLLED_OPERATIONS = 100 };
 
@@ -47,9 +49,40 @@ static void walk_interior(Walk *walk, Index *position, Interval range, Op *is_ba
   Op *start = build_counted_for(builder, range.lo, range.hi, width);
   Op *mirrored = difference(builder, plus(builder, sum(builder, range.lo, range.hi), -width), start);
   walk->site.streams = true;
+  walk->interior_start = range.lo;
   walk_vector(walk, position, build_select(builder, is_backward, mirrored, start), width, CHECKS_PROVED);
   walk->site.streams = false;
   builder_leave(builder);
+}
+
+// A position along an axis from which a tile is made of padding alone, and so no longer changes.
+static Op *padding_start(Vectorizer *vectorizer, const Op *tile, int axis) {
+  Builder *builder = vectorizer->builder;
+  if (tile->code == OP_LOAD) return region_bounds(vectorizer, tile->operands[0]).box.axes[axis].hi;
+  Op *start = build_i64(builder, 0), *end = build_i64(builder, tile->type.extents[axis]);
+  if (tile->code == OP_CONSTANT || (tile->code == OP_BROADCAST && op_source_axis(tile, axis) == AXIS_UNIFORM))
+    return start;
+  if (!op_has(tile, TRAIT_ELEMENTWISE)) return end;
+  for (int i = 0; i < tile->operand_count; i++) {
+    Op *own = padding_start(vectorizer, tile->operands[i], axis);
+    if (op_equals(own, tile->type.extents[axis])) return end;
+    start = greater(builder, start, own);
+  }
+  return start;
+}
+
+// Hands the vectors of padding to `visit_padding`, and returns the rest.
+static Interval walk_padding(Walk *walk, Index *position, Interval all) {
+  Builder *builder = walk->site.vectorizer->builder;
+  Op *start = padding_start(walk->site.vectorizer, walk->tile, walk->plan.axis);
+  if (start->code == OP_CONSTANT) return all;
+  Interval padding = {greater(builder, rounded_up(builder, start, walk->plan.width), all.lo), all.hi};
+  build_if(builder, is_below(builder, padding.lo, padding.hi));
+  position[walk->plan.axis] = index_uniform(padding.lo);
+  walk->site.checks = CHECKS_KEPT;
+  walk->visit_padding(walk, position, site_evaluate(&walk->site, walk->tile, position), padding);
+  builder_leave(builder);
+  return (Interval){all.lo, lesser(builder, padding.lo, all.hi)};
 }
 
 // One loop serves the vectors before the interior and those after it.
@@ -80,6 +113,7 @@ static void walk_row(Walk *walk, Index *position, Op *is_backward) {
   if (tail) all.hi = lesser(builder, all.hi, tail_start);
 
   walk_notify(walk, walk->begin_row, position);
+  if (walk->visit_padding) all = walk_padding(walk, position, all);
   walk_probe(walk, position);
   Site probed = walk->site;
   if (op_equals(probed.is_interior, 1) && interval_is_whole(probed.interior, row_extent(walk)) &&
@@ -168,7 +202,7 @@ bool walk_unrolls(const Walk *walk) {
 }
 
 void walk_emit(Vectorizer *vectorizer, Walk *walk) {
-  walk->site = (Site){.vectorizer = vectorizer};
+  walk->site = (Site){.vectorizer = vectorizer, .has_math = walk->plan.has_math};
   walk->is_unrolled = walk_unrolls(walk);
   (walk->is_unrolled ? walk_unrolled : walk_loops)(walk);
 }

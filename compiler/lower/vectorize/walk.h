@@ -16,14 +16,17 @@ struct Walk {
   const Op *region; // one that `visit` accesses at the same positions, or null
   Box box;
   VectorPlan plan;
-  bool in_order;    // a row's vectors must be visited from the first to the last
-  bool is_unrolled; // set by walk_emit
-  bool snakes;      // every other row runs backwards
+  bool in_order;      // a row's vectors must be visited from the first to the last
+  bool is_unrolled;   // set by walk_emit
+  Op *interior_start; // likewise, while the site streams
+  bool snakes;        // every other row runs backwards
 
   void (*visit)(Walk *walk, const Index *position, Op *value);
   // These may be null. Their position is 0 on the vector axis.
   void (*begin_row)(Walk *walk, const Index *position);
   void (*end_row)(Walk *walk, const Index *position);
+  // If this is set, it may get the vectors that hold nothing but padding all at once, with their one value.
+  void (*visit_padding)(Walk *walk, const Index *position, Op *scalar, Interval range);
   void *state;
 };
 
