@@ -46,7 +46,8 @@ static TrialResult kernel_check(Sampler *sampler, Executable *executable, int in
         kernel->name, obstacle);
     return (TrialResult){TRIAL_REFUSED, obstacle};
   }
-  printf("%s on %s: ok, %d calls agree with the interpreter\n", kernel->name, target->name, agreed);
+  printf("%s on %s: ok, %d calls agree with the interpreter%s\n", kernel->name, target->name, agreed,
+         target_is_gpu(target) ? ", in simulation" : "");
   return (TrialResult){TRIAL_AGREED, NULL};
 }
 

@@ -4,6 +4,7 @@
 
 #include "driver/tuning.h"
 #include "lower/lower.h"
+#include "support/diagnostic.h"
 #include "support/timings.h"
 
 #include <string.h>
@@ -119,6 +120,11 @@ Executable *pipeline_load(Pipeline *pipeline) {
 }
 
 Executable *pipeline_load_one(const Pipeline *pipeline, const Function *kernel, const Target *target) {
+  if (target_is_gpu(target)) {
+    diagnostic_error(pipeline->context, (Span){0}, "'%s' cannot be timed here: tilec only simulates a GPU",
+                     target->name);
+    return NULL;
+  }
   Pipeline one = *pipeline;
   one.program.kernels = (FunctionList){.items = &kernel, .count = 1};
   one.targets = (TargetList){.items = &target, .count = 1};

@@ -40,9 +40,9 @@ bool intrinsic_suits_architecture(const Intrinsic *intrinsic, const Target *targ
 }
 
 const char *target_obstacle(Arena *arena, const Intrinsic *intrinsic, const Target *target) {
+  if (target_is_gpu(target) && !intrinsic->has_fragments) return "it has no 'fragments', which a GPU needs";
   if (!intrinsic_suits_architecture(intrinsic, target))
     return string_format(arena, "it is for %s, and %s is %s", intrinsic->arch, target->name, target->arch);
-  if (target_is_gpu(target) && !intrinsic->has_fragments) return "it has no 'fragments', which a GPU needs";
   for (int i = 0; i < intrinsic->features.count; i++)
     if (!target_has_feature(target, intrinsic->features.items[i]))
       return string_format(arena, "it needs %s, which %s lacks", intrinsic->features.items[i], target->name);

@@ -131,6 +131,7 @@ const Function *pass_simplify(Lowering *lowering, const Function *function) {
   Arena *arena = &lowering->context->arena;
   Simplifier simplifier = {.timeline = timeline_new(arena, function),
                            .cleared_by = ARENA_ARRAY(arena, Op *, function->op_count)};
-  find_clears(arena, &simplifier, function);
+  // A GPU's sums stay in registers, where zeroing them once is cheaper than a test in each iteration.
+  if (!target_is_gpu(lowering->target)) find_clears(arena, &simplifier, function);
   return function_rewrite(lowering->context, function, LEVEL_TILE, simplify_op, &simplifier);
 }

@@ -17,8 +17,9 @@ expect_clean() {
 }
 
 test_every_entry_is_listed() {
-  tilec intrinsics | awk 'NR > 1 { print $1 }' | sort >shipped
-  awk '!/^#/ { print $1 }' "$EMULATION/entries.txt" | sort | diff shipped -
+  tilec intrinsics | awk 'NR > 1 { print $1 }' >shipped
+  tilec intrinsics | awk 'NR > 1 && $2 != "nvptx64" { print $1 }' | sort >for_processors
+  awk '!/^#/ { print $1 }' "$EMULATION/entries.txt" | sort | diff for_processors -
   while read -r name; do expect_text "$ROOT/docs/tables.md" "\`$name\`"; done <shipped
 }
 

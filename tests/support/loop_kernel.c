@@ -84,7 +84,8 @@ static void assert_sound(Arena *arena, const Function *function) {
 
 const Function *loop_kernel_outline(LoopKernel *kernel) {
   assert_sound(&kernel->context->arena, kernel->builder.function);
-  const Function *outlined = pass_outline(&(Lowering){.context = kernel->context}, kernel->builder.function);
+  Lowering lowering = {.context = kernel->context, .target = tables_targets(kernel->tables).items[0]};
+  const Function *outlined = pass_outline(&lowering, kernel->builder.function);
   assert_sound(&kernel->context->arena, outlined);
   return outlined;
 }
