@@ -55,6 +55,11 @@ static bool can_spread(const Match *match) {
          match->intrinsic->k * element->bits == element_u32.bits;
 }
 
+// B is shifted once for all the rows of A, but a shifted A doubles the instructions.
+static bool can_spread_unshifted(const Match *match) {
+  return can_spread(match) && !match->is_shifted[ROLE_B];
+}
+
 // The fastest exact way that `suits`; its intrinsic is null if there is none.
 static Match best_match(const Planner *planner, bool is_swapped, bool (*suits)(const Match *)) {
   const char *name = planner->asked->intrinsic_name;
@@ -165,12 +170,14 @@ static Product *plan_teams(const Planner *planner, const Intrinsic *entry) {
   return product;
 }
 
-// `run` elements of a column of b lie together.
+// A word's depth of each column of b lies together, so that the columns which B lacks cost no cache lines.
+// An instruction takes `run` of them.
 static Product *plan_columns(const Planner *planner, Product *product, int64_t most, int64_t run) {
   int64_t columns = product->sparse.columns = int_min(planner->problem->n, int_max(most, 1));
   Factor b[] = {{1, HOLDER_WARP, int_ceil_div(planner->problem->n, columns), 0},
-                {0, HOLDER_REGISTER, planner->problem->k / run, 0},
+                {0, HOLDER_REGISTER, planner->problem->k / WORD_DEPTH, 0},
                 {1, HOLDER_REGISTER, columns, 0},
+                {0, HOLDER_REGISTER, WORD_DEPTH / run, 0},
                 {0, HOLDER_LANE, run, 0}};
   product->distributions[ROLE_B] = distribution_from(planner, COUNT_OF(b), b);
   return product;
@@ -178,7 +185,9 @@ static Product *plan_columns(const Planner *planner, Product *product, int64_t m
 
 static Product *plan_thin(const Planner *planner) {
   const Target *target = planner->lowering->target;
-  Match spread = best_match(planner, true, can_spread);
+  Match spread = best_match(planner, true, can_spread),
+        unshifted = best_match(planner, true, can_spread_unshifted);
+  if (unshifted.intrinsic && unshifted.cycles < 2 * spread.cycles) spread = unshifted;
   if (spread.intrinsic) {
     Product *product = product_new(planner, ROUTE_SPREAD, spread.intrinsic, spread.intrinsic->n);
     memcpy(product->sparse.is_shifted, spread.is_shifted, sizeof spread.is_shifted);

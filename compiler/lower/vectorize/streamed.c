@@ -4,13 +4,18 @@
 //
 // Permuted: each lane picks the value of B that its position names, and only kept values are multiplied.
 // Spread: narrow integers are shifted to their places in the lane, and a dot product takes the whole group
-// at once, as C' += B' A'. An operand of the wrong signedness is shifted as adapt.c describes.
+// at once, as C' += B' A'. An operand of the wrong signedness is shifted as adapt.c describes. Where the
+// columns would leave registers for only one strip, two strips take them in halves, and share their loads of
+// B.
 #include "ir/intrinsic.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/sparse.h"
+#include "lower/vectorize/warp.h"
 
 enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10, OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128 };
+
+enum { STAGED_STRIPS = 2, LEAST_STAGED_COLUMNS = 8 };
 
 // How far ahead a warp prefetches, shared among its strips. Codes are fewer, and so last longer.
 enum { VALUES_AHEAD_BYTES = 4096, CODES_AHEAD_BYTES = 1024 };
@@ -19,9 +24,11 @@ typedef struct Strip {
   const SparseGrid *grid;
   int width;
   SparseOperands at;
-  Op *group, *codes; // as in Steps
-  Op **sums;         // a variable for each column
-  Op **excesses;     // likewise, for what shifting adds; one serves all columns if it is B that is shifted
+  Op *word, *group, *codes; // as in Steps
+  Op **sums;                // a variable for each column
+  Op **excesses;  // likewise, for what shifting adds; one serves all columns if it is B that is shifted
+  Op *stage;      // for its expanded A, if its columns are taken in two halves
+  bool is_second; // of those
 } Strip;
 
 static Type lanes_of(const Strip *strip, const Element *element) {
@@ -51,9 +58,9 @@ static Op *position_has_bit(const Strip *strip, int kept, int bit) {
 static Op *b_read(const Strip *strip, Type type, int64_t depth, int column) {
   Builder *builder = strip->grid->builder;
   const Product *product = strip->grid->product;
-  Op *first = times(builder, strip->group, GROUP_DEPTH * product->sparse.columns);
-  return build_read(builder, type, strip->at.b,
-                    plus(builder, first, depth * product->sparse.columns + column * type_count(type)));
+  Op *other_columns = times(builder, strip->word, WORD_DEPTH * (product->sparse.columns - 1));
+  Op *first = sum(builder, other_columns, times(builder, strip->group, GROUP_DEPTH));
+  return build_read(builder, type, strip->at.b, plus(builder, first, depth + (int64_t)column * WORD_DEPTH));
 }
 
 // A legal code never has its first value last or its second value first, which leaves three to pick from.
@@ -112,37 +119,56 @@ static void accumulate(const Strip *strip, Op *variable, Op *a, Op *b) {
               entry_issue(builder, strip->grid->product->intrinsic, a, b, variable_read(strip, variable)));
 }
 
-// `lanes` are the expanded A, for one instruction's depth.
-static void spread_multiply(const Strip *strip, Op *lanes, int64_t depth) {
+// The expanded A, for the instruction's depth that starts `part` into a group.
+static Op *part_spread(const Strip *strip, int group, int64_t part) {
   Builder *builder = strip->grid->builder;
-  const Intrinsic *entry = strip->grid->product->intrinsic;
-  const bool *is_shifted = strip->grid->product->sparse.is_shifted;
-  Type a_type = type_vector(entry->operands[ROLE_A].element, entry->k);
-  Op *b = vector_cast(builder, lanes, type_vector(entry->operands[ROLE_B].element, entry->n * entry->k));
-  if (is_shifted[ROLE_B]) b = build_binary(builder, OP_XOR, b, top_bits(builder, b->type));
-  if (is_shifted[ROLE_A]) accumulate(strip, strip->excesses[0], top_bits(builder, a_type), b);
-  for (int column = 0; column < strip->width; column++) {
-    Op *a = b_read(strip, a_type, depth, column);
-    if (is_shifted[ROLE_B]) accumulate(strip, strip->excesses[column], a, top_bits(builder, b->type));
-    accumulate(strip, strip->sums[column], a, b);
+  const Product *product = strip->grid->product;
+  const Intrinsic *entry = product->intrinsic;
+  Op *zero = build_constant(builder, lanes_of(strip, &element_u32), 0), *lanes = zero;
+  for (int kept = group * GROUP_KEPT; kept < (group + 1) * GROUP_KEPT; kept++) {
+    Op *placed = value_placed(strip, kept);
+    Op *is_high = entry->k == GROUP_DEPTH ? build_bool(builder, false) : position_has_bit(strip, kept, 1);
+    lanes = build_binary(builder, OP_OR, lanes,
+                         build_select(builder, is_high, part ? placed : zero, part ? zero : placed));
   }
+  lanes = vector_cast(builder, lanes, fragment_type(entry, ROLE_B));
+  if (product->sparse.is_shifted[ROLE_B])
+    lanes = build_binary(builder, OP_XOR, lanes, top_bits(builder, lanes->type));
+  if (product->sparse.is_shifted[ROLE_A])
+    accumulate(strip, strip->excesses[0], top_bits(builder, fragment_type(entry, ROLE_A)), lanes);
+  return lanes;
 }
 
-static void spread_group(const Strip *strip, int group) {
+// The same, which the first half of the columns leaves on the stage for the second.
+static Op *part_staged(const Strip *strip, int group, int64_t part) {
+  if (!strip->stage) return part_spread(strip, group, part);
   Builder *builder = strip->grid->builder;
-  int64_t depth = strip->grid->product->intrinsic->k;
-  Op *zero = build_constant(builder, lanes_of(strip, &element_u32), 0);
-  Op *placed[GROUP_KEPT];
-  for (int i = 0; i < GROUP_KEPT; i++) placed[i] = value_placed(strip, group * GROUP_KEPT + i);
-  for (int64_t part = 0; part < GROUP_DEPTH; part += depth) {
-    Op *lanes = zero;
-    for (int i = 0; i < GROUP_KEPT; i++) {
-      Op *is_high = depth == GROUP_DEPTH ? build_bool(builder, false)
-                                         : position_has_bit(strip, group * GROUP_KEPT + i, 1);
-      lanes = build_binary(builder, OP_OR, lanes,
-                           build_select(builder, is_high, part ? placed[i] : zero, part ? zero : placed[i]));
+  const Product *product = strip->grid->product;
+  Op *depth = plus(builder, times(builder, strip->group, GROUP_DEPTH), (int64_t)group * GROUP_DEPTH + part);
+  Op *offset = times(builder, depth, STAGED_STRIPS * product->sparse.lanes);
+  if (strip->is_second)
+    return build_read(builder, fragment_type(product->intrinsic, ROLE_B), strip->stage, offset);
+  Op *lanes = part_spread(strip, group, part);
+  build_write(builder, strip->stage, offset, lanes);
+  return lanes;
+}
+
+// Each load of B serves all the strips.
+static void spread_group(const Strip *strips, int height, int group) {
+  Builder *builder = strips->grid->builder;
+  const Product *product = strips->grid->product;
+  for (int64_t part = 0; part < GROUP_DEPTH; part += product->intrinsic->k) {
+    Op *lanes[MAX_STRIPS];
+    for (int i = 0; i < height; i++) lanes[i] = part_staged(&strips[i], group, part);
+    for (int column = 0; column < strips->width; column++) {
+      Op *a = b_read(strips, fragment_type(product->intrinsic, ROLE_A), (int64_t)group * GROUP_DEPTH + part,
+                     column);
+      for (int i = 0; i < height; i++) {
+        if (product->sparse.is_shifted[ROLE_B])
+          accumulate(&strips[i], strips[i].excesses[column], a, top_bits(builder, lanes[i]->type));
+        accumulate(&strips[i], strips[i].sums[column], a, lanes[i]);
+      }
     }
-    spread_multiply(strip, lanes, (int64_t)group * GROUP_DEPTH + part);
   }
 }
 
@@ -180,9 +206,7 @@ static int excess_count(const Product *product, int width) {
   return product->sparse.is_shifted[ROLE_B] ? width : product->sparse.is_shifted[ROLE_A];
 }
 
-static Strip strip_new(const SparseGrid *grid, Op *row, int width) {
-  Builder *builder = grid->builder;
-  Op *column = side_piece_position(builder, &grid->columns, width);
+static Strip strip_new(const SparseGrid *grid, Op *row, Op *column, int width) {
   Strip strip = {.grid = grid, .width = width, .at = sparse_operands_at(grid, row, column, grid->depth.lo)};
   strip.sums = zeroed_variables(&strip, width);
   strip.excesses = zeroed_variables(&strip, excess_count(grid->product, width));
@@ -196,30 +220,71 @@ static void prefetch_ahead(Builder *builder, Op *pointer, Op *offset, int64_t co
     build_prefetch(builder, pointer, plus(builder, offset, ahead / bytes + i), 1);
 }
 
-static void warp_emit(const SparseGrid *grid, Op *row, int height, int width) {
-  Builder *builder = grid->builder;
-  int64_t lanes = grid->product->sparse.lanes;
-  Strip strips[MAX_STRIPS];
-  for (int i = 0; i < height; i++) strips[i] = strip_new(grid, plus(builder, row, i * lanes), width);
+// The second half of the columns reads no A, and so has time to fetch the next warp's.
+static void strip_prefetch(const Strip *strip, int height, int groups) {
+  Builder *builder = strip->grid->builder;
+  int64_t lanes = strip->grid->product->sparse.lanes, count = GROUP_KEPT * lanes * groups;
+  Op *values = times(builder, strip->group, GROUP_KEPT * lanes), *codes = times(builder, strip->word, lanes);
+  if (strip->is_second) {
+    int64_t next = height * lanes * strip->grid->gemm->operands[ROLE_A]->type.extents[1];
+    for (int64_t i = 0; i < count; i += CACHE_LINE_BYTES / element_bytes(strip->at.values->type.element))
+      build_prefetch(builder, strip->at.values, plus(builder, values, next + i), 2);
+    return;
+  }
+  prefetch_ahead(builder, strip->at.values, values, count, VALUES_AHEAD_BYTES / height);
+  prefetch_ahead(builder, strip->at.codes, codes, lanes, CODES_AHEAD_BYTES / height);
+}
 
+static void strips_multiply(Strip *strips, int height) {
+  const SparseGrid *grid = strips->grid;
+  Builder *builder = grid->builder;
   Op *words = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo), WORD_DEPTH);
   int groups =
-      sparse_step_groups(grid, OPERATIONS_IN_A_STEP / (height * (OPERATIONS_IN_A_GROUP + 2 * width)));
-  Steps steps =
-      steps_enter(grid, strips[0].at.codes, words, type_vector(&element_u32, lanes), height, groups);
+      sparse_step_groups(grid, OPERATIONS_IN_A_STEP / (height * (OPERATIONS_IN_A_GROUP + 2 * strips->width)));
+  Steps steps = steps_enter(grid, strips->at.codes, words, lanes_of(strips, &element_u32), height, groups);
   for (int i = 0; i < height; i++) {
+    strips[i].word = steps.word;
     strips[i].group = steps.group;
     strips[i].codes = steps.codes[i];
-    prefetch_ahead(builder, strips[i].at.values, times(builder, steps.group, GROUP_KEPT * lanes),
-                   GROUP_KEPT * lanes * groups, VALUES_AHEAD_BYTES / height);
-    prefetch_ahead(builder, strips[i].at.codes, times(builder, steps.word, lanes), lanes,
-                   CODES_AHEAD_BYTES / height);
+    strip_prefetch(&strips[i], height, groups);
   }
-  for (int group = 0; group < groups; group++)
-    for (int i = 0; i < height; i++)
-      (grid->product->route == ROUTE_SPREAD ? spread_group : permute_group)(&strips[i], group);
+  for (int group = 0; group < groups; group++) {
+    if (grid->product->route == ROUTE_SPREAD)
+      spread_group(strips, height, group);
+    else
+      for (int i = 0; i < height; i++) permute_group(&strips[i], group);
+  }
   steps_leave(grid, &steps);
   for (int i = 0; i < height; i++) strip_finish(&strips[i]);
+}
+
+// The first `leading` columns go first.
+static void warp_emit(const SparseGrid *grid, Op *row, int height, int width, int leading) {
+  Builder *builder = grid->builder;
+  int64_t lanes = grid->product->sparse.lanes;
+  Op *column = side_piece_position(builder, &grid->columns, width);
+  Strip strips[MAX_STRIPS];
+  for (int i = 0; i < height; i++)
+    strips[i] = strip_new(grid, plus(builder, row, i * lanes), column, leading);
+  if (leading == width) {
+    strips_multiply(strips, height);
+    return;
+  }
+  Type fragment = fragment_type(grid->product->intrinsic, ROLE_B);
+  Op *stage = storage_allocate(grid->vectorizer, fragment.element,
+                               height * lanes * grid->gemm->operands[ROLE_B]->type.extents[0]);
+  for (int i = 0; i < height; i++)
+    strips[i].stage = build_offset(builder, stage, build_i64(builder, i * type_count(fragment)));
+  strips_multiply(strips, height);
+  for (int i = 0; i < height; i++) {
+    Strip first = strips[i];
+    strips[i] =
+        strip_new(grid, plus(builder, row, i * lanes), plus(builder, column, leading), width - leading);
+    strips[i].stage = first.stage;
+    strips[i].is_second = true;
+    if (grid->product->sparse.is_shifted[ROLE_A]) strips[i].excesses = first.excesses;
+  }
+  strips_multiply(strips, height);
 }
 
 static int warp_height(const SparseGrid *grid, int width) {
@@ -236,13 +301,16 @@ static int warp_height(const SparseGrid *grid, int width) {
 static void column_emit(const SparseGrid *grid, int width) {
   Builder *builder = grid->builder;
   int64_t lanes = grid->product->sparse.lanes;
-  int height = warp_height(grid, width);
+  int half = (width + 1) / 2;
+  bool is_staged = grid->product->route == ROUTE_SPREAD && width >= LEAST_STAGED_COLUMNS &&
+                   warp_height(grid, width) == 1 && warp_height(grid, half) == STAGED_STRIPS;
+  int leading = is_staged ? half : width, height = warp_height(grid, leading);
   Op *rest = sum(builder, grid->rows.lo,
                  rounded_down(builder, difference(builder, grid->rows.hi, grid->rows.lo), height * lanes));
-  warp_emit(grid, build_counted_for(builder, grid->rows.lo, rest, height * lanes), height, width);
+  warp_emit(grid, build_counted_for(builder, grid->rows.lo, rest, height * lanes), height, width, leading);
   builder_leave(builder);
   if (height == 1) return;
-  warp_emit(grid, build_counted_for(builder, rest, grid->rows.hi, lanes), 1, width);
+  warp_emit(grid, build_counted_for(builder, rest, grid->rows.hi, lanes), 1, width, width);
   builder_leave(builder);
 }
 
