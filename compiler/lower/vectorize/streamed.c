@@ -15,13 +15,14 @@
 
 enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10, OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128 };
 
-enum { STAGED_STRIPS = 2, LEAST_STAGED_COLUMNS = 8 };
+enum { STAGED_STRIPS = 2, STAGED_DEPTH = 256, LEAST_STAGED_COLUMNS = 8 };
 
 // How far ahead a warp prefetches, shared among its strips. Codes are fewer, and so last longer.
 enum { VALUES_AHEAD_BYTES = 4096, CODES_AHEAD_BYTES = 1024 };
 
 typedef struct Strip {
   const SparseGrid *grid;
+  Op *row, *column;
   int width;
   SparseOperands at;
   Op *word, *group, *codes; // as in Steps
@@ -174,7 +175,7 @@ static void spread_group(const Strip *strips, int height, int group) {
 
 static Op **zeroed_variables(const Strip *strip, int count) {
   Builder *builder = strip->grid->builder;
-  Type type = lanes_of(strip, strip->at.c->type.element);
+  Type type = lanes_of(strip, strip->grid->c->pointer->type.element);
   Op **variables = ARENA_ARRAY(strip->grid->vectorizer->arena, Op *, strip->width);
   for (int i = 0; i < strip->width; i++) {
     variables[i] = i < count ? build_variable(builder, type) : variables[0];
@@ -193,7 +194,7 @@ static void strip_finish(const Strip *strip) {
                                      : product_of(builder, lane_numbers(&site, &element_i32),
                                                   build_convert(builder, stride, &element_i32));
   for (int column = 0; column < strip->width; column++) {
-    Op *c = build_offset(builder, strip->at.c, build_i64(builder, column));
+    Op *c = matrix_address(builder, grid->c, strip->row, plus(builder, strip->column, column));
     Op *total = variable_read(strip, strip->sums[column]);
     if (strip->excesses[column])
       total = difference(builder, total, variable_read(strip, strip->excesses[column]));
@@ -207,7 +208,7 @@ static int excess_count(const Product *product, int width) {
 }
 
 static Strip strip_new(const SparseGrid *grid, Op *row, Op *column, int width) {
-  Strip strip = {.grid = grid, .width = width, .at = sparse_operands_at(grid, row, column, grid->depth.lo)};
+  Strip strip = {.grid = grid, .row = row, .column = column, .width = width};
   strip.sums = zeroed_variables(&strip, width);
   strip.excesses = zeroed_variables(&strip, excess_count(grid->product, width));
   return strip;
@@ -220,33 +221,29 @@ static void prefetch_ahead(Builder *builder, Op *pointer, Op *offset, int64_t co
     build_prefetch(builder, pointer, plus(builder, offset, ahead / bytes + i), 1);
 }
 
-// The second half of the columns reads no A, and so has time to fetch the next warp's.
 static void strip_prefetch(const Strip *strip, int height, int groups) {
   Builder *builder = strip->grid->builder;
   int64_t lanes = strip->grid->product->sparse.lanes, count = GROUP_KEPT * lanes * groups;
   Op *values = times(builder, strip->group, GROUP_KEPT * lanes), *codes = times(builder, strip->word, lanes);
-  if (strip->is_second) {
-    int64_t next = height * lanes * strip->grid->gemm->operands[ROLE_A]->type.extents[1];
-    for (int64_t i = 0; i < count; i += CACHE_LINE_BYTES / element_bytes(strip->at.values->type.element))
-      build_prefetch(builder, strip->at.values, plus(builder, values, next + i), 2);
-    return;
-  }
   prefetch_ahead(builder, strip->at.values, values, count, VALUES_AHEAD_BYTES / height);
   prefetch_ahead(builder, strip->at.codes, codes, lanes, CODES_AHEAD_BYTES / height);
 }
 
-static void strips_multiply(Strip *strips, int height) {
+// Adds `depth` to the strips' sums, from `start` on.
+static void strips_multiply(Strip *strips, int height, Op *start, Op *depth) {
   const SparseGrid *grid = strips->grid;
   Builder *builder = grid->builder;
-  Op *words = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo), WORD_DEPTH);
+  for (int i = 0; i < height; i++)
+    strips[i].at = sparse_operands_at(grid, strips[i].row, strips[i].column, start);
   int groups =
       sparse_step_groups(grid, OPERATIONS_IN_A_STEP / (height * (OPERATIONS_IN_A_GROUP + 2 * strips->width)));
-  Steps steps = steps_enter(grid, strips->at.codes, words, lanes_of(strips, &element_u32), height, groups);
+  Steps steps = steps_enter(grid, strips->at.codes, quotient(builder, depth, WORD_DEPTH),
+                            lanes_of(strips, &element_u32), height, groups);
   for (int i = 0; i < height; i++) {
     strips[i].word = steps.word;
     strips[i].group = steps.group;
     strips[i].codes = steps.codes[i];
-    strip_prefetch(&strips[i], height, groups);
+    if (!strips->is_second) strip_prefetch(&strips[i], height, groups);
   }
   for (int group = 0; group < groups; group++) {
     if (grid->product->route == ROUTE_SPREAD)
@@ -255,36 +252,40 @@ static void strips_multiply(Strip *strips, int height) {
       for (int i = 0; i < height; i++) permute_group(&strips[i], group);
   }
   steps_leave(grid, &steps);
-  for (int i = 0; i < height; i++) strip_finish(&strips[i]);
 }
 
-// The first `leading` columns go first.
-static void warp_emit(const SparseGrid *grid, Op *row, int height, int width, int leading) {
+static void warp_emit(const SparseGrid *grid, Op *row, int height, int width) {
   Builder *builder = grid->builder;
-  int64_t lanes = grid->product->sparse.lanes;
   Op *column = side_piece_position(builder, &grid->columns, width);
   Strip strips[MAX_STRIPS];
   for (int i = 0; i < height; i++)
-    strips[i] = strip_new(grid, plus(builder, row, i * lanes), column, leading);
-  if (leading == width) {
-    strips_multiply(strips, height);
-    return;
-  }
+    strips[i] = strip_new(grid, plus(builder, row, i * grid->product->sparse.lanes), column, width);
+  strips_multiply(strips, height, grid->depth.lo, difference(builder, grid->depth.hi, grid->depth.lo));
+  for (int i = 0; i < height; i++) strip_finish(&strips[i]);
+}
+
+// The halves take turns, so that the stage stays in the nearest cache.
+static void staged_warp_emit(const SparseGrid *grid, Op *row, int width) {
+  Builder *builder = grid->builder;
+  const SparsePlan *plan = &grid->product->sparse;
   Type fragment = fragment_type(grid->product->intrinsic, ROLE_B);
-  Op *stage = storage_allocate(grid->vectorizer, fragment.element,
-                               height * lanes * grid->gemm->operands[ROLE_B]->type.extents[0]);
-  for (int i = 0; i < height; i++)
-    strips[i].stage = build_offset(builder, stage, build_i64(builder, i * type_count(fragment)));
-  strips_multiply(strips, height);
-  for (int i = 0; i < height; i++) {
-    Strip first = strips[i];
-    strips[i] =
-        strip_new(grid, plus(builder, row, i * lanes), plus(builder, column, leading), width - leading);
-    strips[i].stage = first.stage;
-    strips[i].is_second = true;
-    if (grid->product->sparse.is_shifted[ROLE_A]) strips[i].excesses = first.excesses;
+  Op *stage =
+      storage_allocate(grid->vectorizer, fragment.element, plan->lanes * STAGED_STRIPS * STAGED_DEPTH);
+  Op *column = side_piece_position(builder, &grid->columns, width);
+  Strip halves[2][STAGED_STRIPS];
+  for (int i = 0; i < STAGED_STRIPS; i++) {
+    Strip *first = &halves[0][i], *second = &halves[1][i];
+    *first = strip_new(grid, plus(builder, row, i * plan->lanes), column, width - width / 2);
+    *second = strip_new(grid, first->row, plus(builder, column, first->width), width / 2);
+    first->stage = second->stage = build_offset(builder, stage, build_i64(builder, i * type_count(fragment)));
+    second->is_second = true;
+    if (plan->is_shifted[ROLE_A]) second->excesses = first->excesses;
   }
-  strips_multiply(strips, height);
+  Op *start = build_counted_for(builder, grid->depth.lo, grid->depth.hi, STAGED_DEPTH);
+  Op *depth = lesser(builder, difference(builder, grid->depth.hi, start), build_i64(builder, STAGED_DEPTH));
+  for (int half = 0; half < 2; half++) strips_multiply(halves[half], STAGED_STRIPS, start, depth);
+  builder_leave(builder);
+  for (int i = 0; i < 2 * STAGED_STRIPS; i++) strip_finish(&halves[i % 2][i / 2]);
 }
 
 static int warp_height(const SparseGrid *grid, int width) {
@@ -301,16 +302,19 @@ static int warp_height(const SparseGrid *grid, int width) {
 static void column_emit(const SparseGrid *grid, int width) {
   Builder *builder = grid->builder;
   int64_t lanes = grid->product->sparse.lanes;
-  int half = (width + 1) / 2;
   bool is_staged = grid->product->route == ROUTE_SPREAD && width >= LEAST_STAGED_COLUMNS &&
-                   warp_height(grid, width) == 1 && warp_height(grid, half) == STAGED_STRIPS;
-  int leading = is_staged ? half : width, height = warp_height(grid, leading);
+                   warp_height(grid, width) == 1 && warp_height(grid, width - width / 2) >= STAGED_STRIPS;
+  int height = is_staged ? STAGED_STRIPS : warp_height(grid, width);
   Op *rest = sum(builder, grid->rows.lo,
                  rounded_down(builder, difference(builder, grid->rows.hi, grid->rows.lo), height * lanes));
-  warp_emit(grid, build_counted_for(builder, grid->rows.lo, rest, height * lanes), height, width, leading);
+  Op *row = build_counted_for(builder, grid->rows.lo, rest, height * lanes);
+  if (is_staged)
+    staged_warp_emit(grid, row, width);
+  else
+    warp_emit(grid, row, height, width);
   builder_leave(builder);
   if (height == 1) return;
-  warp_emit(grid, build_counted_for(builder, rest, grid->rows.hi, lanes), 1, width, width);
+  warp_emit(grid, build_counted_for(builder, rest, grid->rows.hi, lanes), 1, width);
   builder_leave(builder);
 }
 
