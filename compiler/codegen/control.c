@@ -82,7 +82,7 @@ static void emit_for(Emitter *emitter, const Op *op) {
   continue_in(emitter, body);
   LLVMValueRef variable = LLVMBuildPhi(builder, LLVMTypeOf(start), "");
   llvm_add_incoming(variable, start, before);
-  emitter->values[op->blocks[0]->arguments.items[0]->id] = variable;
+  emitter->values[op->blocks[0]->arguments.items[0]->id] = op->as.is_coarse ? llvm_opaque(machine, variable) : variable;
   emit_block(emitter, op->blocks[0]);
   lines_locate(emitter->variant->lines, op->span);
   emit_back_edge(emitter, op, variable);

@@ -280,6 +280,12 @@ Op *build_for(Builder *builder, Op *start, Op *end, Op *step) {
   return build_loop(builder, start, end, step, false);
 }
 
+Op *build_coarse_for(Builder *builder, Op *start, Op *end, Op *step) {
+  Op *variable = build_loop(builder, start, end, step, true);
+  builder->block->owner->as.is_coarse = true;
+  return variable;
+}
+
 Op *build_counted_for(Builder *builder, Op *start, Op *end, int64_t step) {
   return build_loop(builder, start, end, build_i64(builder, step), true);
 }

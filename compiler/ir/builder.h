@@ -73,6 +73,7 @@ Op *build_if(Builder *builder, Op *condition);
 void build_else(Builder *builder);
 Op *build_for(Builder *builder, Op *start, Op *end, Op *step);
 Op *build_counted_for(Builder *builder, Op *start, Op *end, int64_t step); // one that cannot wrap
+Op *build_coarse_for(Builder *builder, Op *start, Op *end, Op *step); // likewise, and `is_coarse`
 
 // Loop IR.
 Op *build_variable(Builder *builder, Type type); // a pointer to room for one value

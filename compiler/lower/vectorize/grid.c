@@ -42,7 +42,7 @@ Op *side_full_warps(Builder *builder, const Side *side) {
 
 void side_loop(Builder *builder, Side *side) {
   int64_t span = side->unit * side->full;
-  side->position = build_counted_for(builder, side->range.lo, side->range.hi, span);
+  side->position = build_coarse_for(builder, side->range.lo, side->range.hi, build_i64(builder, span));
   side->number = quotient(builder, difference(builder, side->position, side->range.lo), span);
   Op *left =
       quotient(builder, plus(builder, difference(builder, side->range.hi, side->position), side->unit - 1),
@@ -76,6 +76,12 @@ int piece_after(int size) {
 
 Op *side_piece_position(Builder *builder, const Side *side, int size) {
   return sum(builder, side->position, times(builder, side_piece_start(builder, side, size), side->unit));
+}
+
+Interval parts_enter(Builder *builder, Interval range, Op *is_cut, int64_t length, int64_t extent) {
+  Op *step = build_select(builder, is_cut, build_i64(builder, length), build_i64(builder, extent));
+  Op *start = build_coarse_for(builder, range.lo, range.hi, step);
+  return (Interval){start, lesser(builder, sum(builder, start, step), range.hi)};
 }
 
 Op *pack_address(Vectorizer *vectorizer, const Op *distribute, Op *row, Op *column) {

@@ -35,5 +35,8 @@ int piece_after(int size);
 Op *side_has_piece(Builder *builder, const Side *side, int size);
 Op *side_piece_position(Builder *builder, const Side *side, int size);
 
+// Enters a loop over the parts of a range within `extent`: of `length` if `is_cut`, and otherwise only one.
+Interval parts_enter(Builder *builder, Interval range, Op *is_cut, int64_t length, int64_t extent);
+
 Op *pack_address(Vectorizer *vectorizer, const Op *distribute, Op *row, Op *column);
 Op *matrix_address(Builder *builder, const Storage *matrix, Op *row, Op *column);

@@ -132,7 +132,7 @@ static Op **block_evaluate(Pack *pack, Op *is_interior, Op *row, Op *column) {
   Op **vectors = ARENA_ARRAY(vectorizer->arena, Op *, count);
   for (int i = 0; i < count; i++) vectors[i] = build_variable(builder, type);
   for (Branch branch = branch_on(builder, is_interior); branch_next(&branch);) {
-    if (branch.is_taken || pack->rows == 1) {
+    if (branch.is_taken || count == 1) {
       for (int i = 0; i < count; i++)
         build_write(builder, vectors[i], NULL,
                     block_vector(pack, row, column, build_i64(builder, i),
@@ -201,6 +201,35 @@ static void block_write(const Pack *pack, Op **rows, Op *pointer) {
   }
 }
 
+static Op *block_is_interior(const Pack *pack, Op *column) {
+  Builder *builder = pack->site.vectorizer->builder;
+  if (interval_is_whole(pack->site.interior, distribution_extent(pack->distribution, pack->along)))
+    return pack->site.is_interior;
+  Interval block = {column, plus(builder, column, block_length(pack))};
+  return both(builder, pack->site.is_interior, interval_covers(builder, pack->site.interior, block));
+}
+
+// A block of several vectors in one row is taken apart at an edge, so that it stops at `end`, and only the
+// vector that crosses the edge is masked.
+static void block_pack(Pack *pack, Op *pointer, Op *row, Op *column, Op *end) {
+  Builder *builder = pack->site.vectorizer->builder;
+  Op *is_interior = block_is_interior(pack, column);
+  Op *is_whole = pack->vectors > 1 ? is_interior : build_bool(builder, true);
+  for (Branch branch = branch_on(builder, is_whole); branch_next(&branch);) {
+    if (branch.is_taken) {
+      Op **rows = block_evaluate(pack, pack->vectors > 1 ? build_bool(builder, true) : is_interior, row, column);
+      block_write(pack, rows, build_offset(builder, pointer, pack_offset(builder, pack->distribution, pack->along, column)));
+      continue;
+    }
+    int vectors = pack->vectors;
+    Op *last = lesser(builder, plus(builder, column, block_length(pack)), end);
+    pack->vectors = 1;
+    block_pack(pack, pointer, row, build_coarse_for(builder, column, last, build_i64(builder, pack->site.width)), end);
+    pack->vectors = vectors;
+    builder_leave(builder);
+  }
+}
+
 static Op *block_loop(Builder *builder, Interval range, int64_t grain, int64_t side) {
   range = interval_rounded_out(builder, range, grain);
   return build_counted_for(builder, rounded_down(builder, range.lo, side), range.hi, side);
@@ -219,16 +248,9 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
     pack_evaluate(&pack, plus(builder, row, i), build_i64(builder, 0), CHECKS_PROBED);
 
   Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], block_length(&pack));
-  Op *is_interior = pack.site.is_interior;
-  if (!interval_is_whole(pack.site.interior, distribution_extent(distribution, pack.along)))
-    is_interior = both(builder, is_interior,
-                       interval_covers(builder, pack.site.interior,
-                                       (Interval){column, plus(builder, column, block_length(&pack))}));
-  Op **rows = block_evaluate(&pack, is_interior, row, column);
   pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
-  block_write(&pack, rows,
-              build_offset(builder, pointer, pack_offset(builder, distribution, pack.along, column)));
-  builder_leave(builder);
+block_pack(&pack, pointer, row, column, rounded_up(builder, box.axes[pack.along].hi, grains[pack.along]));
+builder_leave(builder);
   builder_leave(builder);
 }
 
@@ -237,7 +259,17 @@ bool pack_goes_by_rows(Vectorizer *vectorizer, const Op *tile, const Distributio
   return pack.along == 1 && pack.rows == 1;
 }
 
-void distribute_pack(Vectorizer *vectorizer, const Op *distribute, Op *is_needed) {
+Op *distribute_place(Vectorizer *vectorizer, const Op *distribute, Box box) {
+  Storage *storage = &vectorizer->storage[distribute->id];
+  if (!storage->kept) {
+    storage->pointer = pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
+    return build_bool(vectorizer->builder, true);
+  }
+  storage->pointer = kept_find(vectorizer, storage->kept, box);
+  return build_unary(vectorizer->builder, OP_NOT, storage->kept->is_found);
+}
+
+static void distribute_pack(Vectorizer *vectorizer, const Op *distribute) {
   Builder *builder = vectorizer->builder;
   Storage *storage = &vectorizer->storage[distribute->id];
   Box box = box_demanded(vectorizer, distribute);
@@ -247,15 +279,11 @@ void distribute_pack(Vectorizer *vectorizer, const Op *distribute, Op *is_needed
         interval_intersect(builder, box.axes[axis], support.axes[axis], distribute->type.extents[axis]);
   if (storage->feeds_small_product) box = box_whole(builder, distribute->type);
 
-  Kept *kept = storage->kept;
-  storage->pointer = kept ? kept_find(vectorizer, kept, box)
-                          : pack_allocate(vectorizer, distribute->type.element, distribute->as.distribution);
-  if (kept) is_needed = both(builder, is_needed, build_unary(builder, OP_NOT, kept->is_found));
-  for (Branch branch = branch_on(builder, is_needed); branch_next(&branch);) {
+  for (Branch branch = branch_on(builder, distribute_place(vectorizer, distribute, box)); branch_next(&branch);) {
     if (!branch.is_taken) continue;
     vectorize_pack(vectorizer, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
                    storage->grains);
-    if (kept) kept_fill(vectorizer, kept, box);
+    if (storage->kept) kept_fill(vectorizer, storage->kept, box);
   }
 }
 
@@ -263,7 +291,5 @@ void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
   Storage *storage = &vectorizer->storage[distribute->id];
   if (distribute_is_in_order(vectorizer, distribute)) {
     if (storage->feeds_others) storage->pointer = packed_decode(vectorizer, distribute);
-  } else if (!distribute_may_stay(vectorizer, distribute)) {
-    distribute_pack(vectorizer, distribute, build_bool(vectorizer->builder, true));
-  }
-}
+  } else if (!distribute_is_deferred(vectorizer, distribute)) {
+    distribute_pack(vectorizer, distribute);}}

@@ -1,22 +1,27 @@
-// Where a product finds b. If its instruction takes one row of b at a time, a pack is only a copy with a
-// short stride. That does not pay for a few rows of a, nor for a b that fits the nearest cache as it is. Then
-// b is read where it lies, which is only known at run time.
+// Where a product finds b, when nothing else uses its pack. Packing a whole tile first does not pay for a few
+// rows of a, nor for a b that fits the nearest cache as it is, and those are only known at run time. So b is
+//
+// - read in place, if its instruction takes one row of b at a time, and a pack would only be a copy;
+// - and if it comes from far, streamed: multiplied, and packed if need be, a slice of its depth at a time.
 #pragma once
 
 #include "lower/vectorize/vectorizer.h"
 
 typedef struct Panels {
   const Op *distribute;
-  Op *in_place;
-  Op *is_streamed; // it is in place, and comes from beyond the nearest cache
-  Op *first;       // of b in place
-  Op *stride;      // between rows, either way; null if it is never in place
+  bool is_deferred; // the rest is constant otherwise
+  Box box;
+int64_t unit; // the instruction's columns
+  Op *in_place, *is_streamed, *needs_pack;
+  Op *first;  // of b in place
+  Op *stride; // between rows, either way; null if it is never in place
 } Panels;
 
-// Whether an OP_DISTRIBUTE leaves its packing to panels_place.
-bool distribute_may_stay(Vectorizer *vectorizer, const Op *distribute);
+// Whether an OP_DISTRIBUTE leaves its packing to the product.
+bool distribute_is_deferred(Vectorizer *vectorizer, const Op *distribute);
 
-// Packs b if that is still to do and is needed. The intervals are what the product's warps touch.
-Panels panels_place(Vectorizer *vectorizer, const Op *gemm, Interval rows, Interval columns, Interval depth);
+// `rows` are a's, and `box` is the part of b that the warps touch.
+Panels panels_place(Vectorizer *vectorizer, const Op *gemm, Interval rows, Box box);
+void panels_pack(Vectorizer *vectorizer, const Panels *panels, Interval depth); // each slice of it, in turn
 
 Op *panels_address(Vectorizer *vectorizer, const Panels *panels, Op *row, Op *column);

@@ -38,11 +38,12 @@ static void fetches_plan(Grid *grid) {
   int64_t steps = warp_steps(&grid->warp);
   int64_t across = side_warps(&grid->columns);
   for (int role = ROLE_A; role <= ROLE_B; role++) {
-    const Stream *next = &grid->next[role];
+    Stream *next = &grid->next[role];
     grid->next[role] = stream_of_next_tile(vectorizer, operands[role], steps * CACHE_LINE_BYTES);
     bool is_by_rows = role == ROLE_A && !grid->warp.a && !grid->a_rows.is_packed_whole && next->first &&
                       !next->is_transposed;
-    if (is_by_rows) grid->a_now = stream_of_tile(vectorizer, operands[role]);
+    if (next->first) next->rows = build_select(builder, grid->b.is_streamed, build_i64(builder, 0), next->rows);
+if (is_by_rows) grid->a_now = stream_of_tile(vectorizer, operands[role]);
     grid->fetches[role] =
         is_by_rows ? fetch_plan(vectorizer, next, grid->rows.full, steps, across)
                    : fetch_plan(vectorizer, next, next->most_rows, steps, side_warps(&grid->rows) * across);
@@ -77,16 +78,11 @@ static FetchShare share_of_next_tile(const Grid *grid, Role role, Op *spare) {
                      difference(builder, call, greater(builder, idle, build_i64(builder, 0))), spare);
 }
 
-// The rows of warps take turns to fetch the next slice of a streamed b.
+// The first row of warps fetches the next slice of a streamed b.
 static Op *slice_lookahead(const Grid *grid) {
   Builder *builder = grid->vectorizer->builder;
-  Op *turn = both(
-      builder, build_binary(builder, OP_XOR, grid->columns.number, grid->rows.number),
-      build_convert(builder, is_below(builder, build_i64(builder, 1), side_full_warps(builder, &grid->rows)),
-                    &element_i64));
-  Op *is_due = both(builder, is_below(builder, grid->rows.number, build_i64(builder, 2)),
-                    build_binary(builder, OP_EQ, turn, build_i64(builder, 0)));
-  return build_select(builder, both(builder, grid->b.is_streamed, is_due),
+  Op *is_due = build_binary(builder, OP_EQ, grid->rows.number, build_i64(builder, 0));
+return build_select(builder, both(builder, grid->b.is_streamed, is_due),
                       times(builder, grid->b.stride, SLICE_DEPTH), build_i64(builder, 0));
 }
 
@@ -144,21 +140,16 @@ static void grid_row(Grid *grid, int height) {
   builder_leave(builder);
 }
 
-// Enters a loop over slices of the depth, and narrows the grid to one. Unless b is streamed there is only
-// one.
+// Enters a loop over slices of the depth, and narrows the grid to one. Only a streamed b has several.
 static void slices_enter(Grid *grid) {
   Builder *builder = grid->vectorizer->builder;
   Interval whole = grid->depth;
-  Op *deepest = build_select(builder, grid->b.is_streamed,
-                             build_i64(builder, int_round_up(SLICE_DEPTH, grid->warp.step_depths)),
-                             build_i64(builder, distribution_extent(grid->warp.b, 0)));
-  Op *start = build_op(builder, OP_FOR, (Type){0}, OPERANDS(whole.lo, whole.hi, deepest),
-                       ATTRIBUTE(cannot_wrap, true));
-  builder_enter(builder, start->blocks[0]);
-  start = start->blocks[0]->arguments.items[0];
-  grid->depth = (Interval){start, lesser(builder, sum(builder, start, deepest), whole.hi)};
-  grid->a_rows.depth = grid->depth;
-  grid->clear = both(builder, grid->clear, build_binary(builder, OP_EQ, start, whole.lo));
+  grid->depth = parts_enter(builder, whole, grid->b.is_streamed,
+                            int_round_up(SLICE_DEPTH, grid->warp.step_depths * grid->warp.intrinsic->k),
+                            distribution_extent(grid->warp.b, 0));
+  panels_pack(grid->vectorizer, &grid->b, grid->depth);
+grid->a_rows.depth = grid->depth;
+  grid->clear = both(builder, grid->clear, build_binary(builder, OP_EQ, grid->depth.lo, whole.lo));
 
   const Storage *c = &grid->vectorizer->storage[grid->gemm->operands[ROLE_C]->id];
   Op *is_last = build_binary(builder, OP_EQ, grid->depth.hi, whole.hi);
@@ -169,14 +160,16 @@ static void slices_enter(Grid *grid) {
 static void grid_emit(Grid *grid) {
   Vectorizer *vectorizer = grid->vectorizer;
   Builder *builder = vectorizer->builder;
-  grid->b = panels_place(vectorizer, grid->gemm, grid->rows.range, grid->columns.range, grid->depth);
+  grid->b = panels_place(vectorizer, grid->gemm, grid->rows.range, (Box){{grid->depth, grid->columns.range}});
   if (!grid->warp.a) {
     grid->a_rows = rows_place_by_warps(vectorizer, grid->gemm, grid->rows.range, grid->depth);
     if (!grid->a_rows.gathered) op_is_integer(grid->a_rows.stride, &grid->warp.a_stride);
   }
   fetches_plan(grid);
 
-  if (grid->b.stride) slices_enter(grid);
+  if (grid->b.is_deferred) slices_enter(grid);
+// All the rows take a panel of a slice while it is still in the nearest cache.
+if (grid->b.stride) grid->columns.range = parts_enter(builder, grid->columns.range, both(builder, grid->b.is_streamed, grid->b.in_place), grid->columns.unit * grid->columns.full, grid->columns.extent + grid->columns.unit);
   side_loop(builder, &grid->rows);
   if (!grid->warp.a)
     rows_enter(vectorizer, &grid->a_rows,
@@ -187,6 +180,7 @@ static void grid_emit(Grid *grid) {
       if (branch.is_taken) grid_row(grid, height);
   builder_leave(builder);
   if (grid->b.stride) builder_leave(builder);
+if (grid->b.is_deferred) builder_leave(builder);
 }
 
 void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {

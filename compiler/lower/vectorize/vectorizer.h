@@ -75,7 +75,8 @@ void vectorize_atomic_add(Vectorizer *vectorizer, const Op *add);
 void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Op *pointer, Box box,
                     const int64_t *grains);
 void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute);
-void distribute_pack(Vectorizer *vectorizer, const Op *distribute, Op *is_needed); // and sets its pointer
+// Sets the pointer of an OP_DISTRIBUTE, and returns whether the part `box` still has to be packed there.
+Op *distribute_place(Vectorizer *vectorizer, const Op *distribute, Box box);
 bool pack_goes_by_rows(Vectorizer *vectorizer, const Op *tile,
                        const Distribution *distribution); // one at a time
 Op *pack_allocate(Vectorizer *vectorizer, const Element *element, const Distribution *distribution);
