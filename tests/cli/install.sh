@@ -33,7 +33,6 @@ test_a_failed_install_says_so() {
 }
 
 test_the_archive_packs_itself_again_to_the_same_bytes() {
-  [[ ! -e $ROOT/.git ]] || require_tools git
   project_make archive DIST="$PWD"
   local name
   name=$(tilec --version | tr ' ' -)
