@@ -18,7 +18,7 @@ minilm:
 	@scripts/install-packages build
 	@$(MAKE) $(PARALLEL) run-minilm
 
-run-minilm: $(MINILM)/minilm $(MINILM)/weights.bin
+run-minilm: $(MINILM)/minilm $(MINILM)/weights.bin $(MINILM_TOOLS)
 	@$(MINILM_PREPARE) $(call minilm_quote,$(MODEL)) $(MINILM)/tokens.txt --tokenize $(call minilm_quote,$(SENTENCES))
 	$< $(MINILM_FLAGS) $(MINILM)/weights.bin $(MINILM)/tokens.txt
 
