@@ -74,19 +74,21 @@ static Op *value_next(Builder *builder, Op *value, Advance *advance) {
 }
 
 // The first load of a buffer in a tile's recipe that has the tile's own size.
-static const Op *main_region(const Op *tile) {
+static const Op *main_region(const Op *tile, bool *is_transposed) {
   if (tile->code == OP_LOAD)
     return tile->type.rank == 2 && region_root(tile->operands[0])->code != OP_LOCAL ? tile->operands[0]
                                                                                     : NULL;
   const Op *region = NULL;
   for (int i = 0; !region && tile->code != OP_BROADCAST && i < tile->operand_count; i++)
-    if (type_is_tile(tile->operands[i]->type)) region = main_region(tile->operands[i]);
+    if (type_is_tile(tile->operands[i]->type)) region = main_region(tile->operands[i], is_transposed);
+  *is_transposed ^= region && tile->code == OP_TRANSPOSE;
   return region;
 }
 
 Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
   Builder *builder = vectorizer->builder;
-  const Op *region = main_region(tile);
+  bool is_transposed = false;
+  const Op *region = main_region(tile, &is_transposed);
   Storage layout;
   if (!region || !region_layout(vectorizer, region, &layout)) return (Stream){0};
   int along = op_equals(layout.strides[1], 1);
@@ -98,7 +100,7 @@ Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
                   rows,
                   region->type.extents[1 - along],
                   region->type.extents[along] * bytes,
-                  !along};
+                  along == is_transposed};
 }
 
 // A block is read from front to back, so the next slot is at a fixed distance.

@@ -242,7 +242,8 @@ void reductions_plan(Vectorizer *vectorizer, const Function *function) {
     if (store->code != OP_STORE || store->operands[0]->code != OP_LOCAL || !store->operands[0]->type.rank)
       continue;
     Opcode code = store->operands[1]->code;
-    bool is_recipe = code != OP_CONSTANT_TILE && code != OP_CUMSUM && code != OP_REDUCE;
+    bool is_stated = code == OP_LOAD && store->operands[1]->as.distribution; // it has its own order
+    bool is_recipe = code != OP_CONSTANT_TILE && code != OP_CUMSUM && code != OP_REDUCE && !is_stated;
     const Op *reduce = is_recipe ? reduction_after(vectorizer, store) : NULL;
     if (!reduce) continue;
     vectorizer->storage[store->id].partner = reduce;
