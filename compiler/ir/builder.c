@@ -308,6 +308,10 @@ void build_write(Builder *builder, Op *pointer, Op *offset, Op *value) {
            PLAIN);
 }
 
+void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level) {
+  build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(pointer, offset), ATTRIBUTE(cache_level, cache_level));
+}
+
 Op *build_shuffle(Builder *builder, Op *a, Op *b, int count, const int *lanes) {
   return build_op(builder, OP_SHUFFLE, type_vector(a->type.element, count), OPERANDS(a, b),
                   ATTRIBUTE(lanes, lanes));

@@ -73,12 +73,13 @@ Op *build_if(Builder *builder, Op *condition);
 void build_else(Builder *builder);
 Op *build_for(Builder *builder, Op *start, Op *end, Op *step);
 Op *build_counted_for(Builder *builder, Op *start, Op *end, int64_t step); // one that cannot wrap
-Op *build_coarse_for(Builder *builder, Op *start, Op *end, Op *step); // likewise, and `is_coarse`
+Op *build_coarse_for(Builder *builder, Op *start, Op *end, Op *step);      // likewise, and `is_coarse`
 
 // Loop IR.
 Op *build_variable(Builder *builder, Type type); // a pointer to room for one value
 Op *build_offset(Builder *builder, Op *pointer, Op *offset);
 Op *build_read(Builder *builder, Type type, Op *pointer, Op *offset); // a null offset is zero
 void build_write(Builder *builder, Op *pointer, Op *offset, Op *value);
+void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level);
 Op *build_shuffle(Builder *builder, Op *a, Op *b, int count, const int *lanes);
 Op *build_extract(Builder *builder, Op *vector, int lane);

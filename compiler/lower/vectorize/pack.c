@@ -7,10 +7,11 @@
 #include "lower/vectorize/lanes.h"
 #include "lower/vectorize/packed.h"
 #include "lower/vectorize/panels.h"
+#include "lower/vectorize/prefetch.h"
 
 #include <stdlib.h>
 
-enum { VECTORS_IN_A_COPIED_ROW = 4 };
+enum { VECTORS_IN_A_COPIED_ROW = 4, ROWS_AHEAD = 8 };
 
 // A position's digits on one axis, from the innermost, with neighbours merged where memory allows.
 typedef struct Digits {
@@ -69,6 +70,7 @@ typedef struct Pack {
   int along, across; // the vector axis, and the other
   int rows, vectors; // of a block, and in each of its rows
   int lanes;         // of a hardware vector
+  Stream source;     // if it is worth prefetching
 } Pack;
 
 static int64_t offset_in_block(const Pack *pack, int64_t row, int64_t column) {
@@ -209,6 +211,26 @@ static Op *block_is_interior(const Pack *pack, Op *column) {
   return both(builder, pack->site.is_interior, interval_covers(builder, pack->site.interior, block));
 }
 
+// A pack that transposes has enough rows on their way as it is.
+static Stream source_to_prefetch(const Pack *pack) {
+  Vectorizer *vectorizer = pack->site.vectorizer;
+  Stream source = stream_of_tile(vectorizer, pack->tile);
+  bool is_large = source.most_rows * source.row_bytes > vectorizer->lowering->target->l1_bytes;
+  return is_large && pack->rows < ROWS_AHEAD && source.is_transposed == !pack->along ? source : (Stream){0};
+}
+
+static void block_prefetch(const Pack *pack, Op *row, Op *column) {
+  if (!pack->source.first) return;
+  Builder *builder = pack->site.vectorizer->builder;
+  int64_t bytes = int_ceil_div(pack->source.row_bytes, pack->tile->type.extents[pack->along]);
+  for (int i = 0; i < pack->rows; i++) {
+    Op *first = build_offset(builder, pack->source.first,
+                             product_of(builder, plus(builder, row, ROWS_AHEAD + i), pack->source.stride));
+    for (int64_t byte = 0; byte < block_length(pack) * bytes; byte += CACHE_LINE_BYTES)
+      build_prefetch(builder, first, plus(builder, times(builder, column, bytes), byte), 2);
+  }
+}
+
 // A block of several vectors in one row is taken apart at an edge, so that it stops at `end`, and only the
 // vector that crosses the edge is masked.
 static void block_pack(Pack *pack, Op *pointer, Op *row, Op *column, Op *end) {
@@ -217,14 +239,19 @@ static void block_pack(Pack *pack, Op *pointer, Op *row, Op *column, Op *end) {
   Op *is_whole = pack->vectors > 1 ? is_interior : build_bool(builder, true);
   for (Branch branch = branch_on(builder, is_whole); branch_next(&branch);) {
     if (branch.is_taken) {
-      Op **rows = block_evaluate(pack, pack->vectors > 1 ? build_bool(builder, true) : is_interior, row, column);
-      block_write(pack, rows, build_offset(builder, pointer, pack_offset(builder, pack->distribution, pack->along, column)));
+      block_prefetch(pack, row, column);
+      Op **rows =
+          block_evaluate(pack, pack->vectors > 1 ? build_bool(builder, true) : is_interior, row, column);
+      block_write(
+          pack, rows,
+          build_offset(builder, pointer, pack_offset(builder, pack->distribution, pack->along, column)));
       continue;
     }
     int vectors = pack->vectors;
     Op *last = lesser(builder, plus(builder, column, block_length(pack)), end);
     pack->vectors = 1;
-    block_pack(pack, pointer, row, build_coarse_for(builder, column, last, build_i64(builder, pack->site.width)), end);
+    block_pack(pack, pointer, row,
+               build_coarse_for(builder, column, last, build_i64(builder, pack->site.width)), end);
     pack->vectors = vectors;
     builder_leave(builder);
   }
@@ -239,6 +266,7 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
                     const int64_t *grains) {
   Builder *builder = vectorizer->builder;
   Pack pack = pack_plan(vectorizer, tile, distribution);
+  pack.source = source_to_prefetch(&pack);
   Op *row = block_loop(builder, box.axes[pack.across], grains[pack.across], pack.rows);
   site_begin_probe(&pack.site, tile->type.extents[pack.along]);
   if (pack.site.overhangs)
@@ -249,8 +277,8 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
 
   Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], block_length(&pack));
   pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
-block_pack(&pack, pointer, row, column, rounded_up(builder, box.axes[pack.along].hi, grains[pack.along]));
-builder_leave(builder);
+  block_pack(&pack, pointer, row, column, rounded_up(builder, box.axes[pack.along].hi, grains[pack.along]));
+  builder_leave(builder);
   builder_leave(builder);
 }
 
@@ -279,7 +307,8 @@ static void distribute_pack(Vectorizer *vectorizer, const Op *distribute) {
         interval_intersect(builder, box.axes[axis], support.axes[axis], distribute->type.extents[axis]);
   if (storage->feeds_small_product) box = box_whole(builder, distribute->type);
 
-  for (Branch branch = branch_on(builder, distribute_place(vectorizer, distribute, box)); branch_next(&branch);) {
+  for (Branch branch = branch_on(builder, distribute_place(vectorizer, distribute, box));
+       branch_next(&branch);) {
     if (!branch.is_taken) continue;
     vectorize_pack(vectorizer, distribute->operands[0], distribute->as.distribution, storage->pointer, box,
                    storage->grains);
@@ -292,4 +321,6 @@ void vectorize_distribute(Vectorizer *vectorizer, const Op *distribute) {
   if (distribute_is_in_order(vectorizer, distribute)) {
     if (storage->feeds_others) storage->pointer = packed_decode(vectorizer, distribute);
   } else if (!distribute_is_deferred(vectorizer, distribute)) {
-    distribute_pack(vectorizer, distribute);}}
+    distribute_pack(vectorizer, distribute);
+  }
+}

@@ -175,6 +175,5 @@ void place_prefetch_next_task(Site *site, const Op *region, Place place) {
                           distance, build_i64(builder, 0));
   Op *ahead = build_offset(builder, place.pointer, distance);
   for (int lane = 0; lane < site->width; lane += CACHE_LINE_BYTES / bytes)
-    build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(ahead, plus(builder, place.offset, lane)),
-             ATTRIBUTE(cache_level, 2));
+    build_prefetch(builder, ahead, plus(builder, place.offset, lane), 2);
 }

@@ -80,10 +80,6 @@ Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c) {
   return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, as);
 }
 
-void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level) {
-  build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(pointer, offset), ATTRIBUTE(cache_level, cache_level));
-}
-
 void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm) {
   Builder *builder = vectorizer->builder;
   const Product *product = gemm->as.product;

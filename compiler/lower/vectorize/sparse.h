@@ -46,7 +46,5 @@ void steps_leave(const SparseGrid *grid, const Steps *steps);
 
 Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c);
 
-void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level);
-
 void addressed_emit(SparseGrid *grid);
 void streamed_emit(SparseGrid *grid);

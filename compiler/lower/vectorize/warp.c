@@ -129,10 +129,6 @@ static Op *b_offset(WarpBuilder *self, Op *step, int64_t depth, int64_t column) 
   return plus(builder, product_of(builder, row, self->arguments.b_stride), column);
 }
 
-static void build_prefetch(Builder *builder, Op *pointer, Op *offset) {
-  build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(pointer, offset), ATTRIBUTE(cache_level, 2));
-}
-
 static void look_ahead(WarpBuilder *self, Op *step) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
@@ -142,7 +138,7 @@ static void look_ahead(WarpBuilder *self, Op *step) {
   Op *ahead = build_offset(builder, arguments->b, arguments->ahead);
   for (int64_t depth = 0; depth < warp->step_depths; depth++)
     for (int64_t column = 0; column < warp->block.columns * warp->intrinsic->n; column += line)
-      build_prefetch(builder, ahead, b_offset(self, step, depth, column));
+      build_prefetch(builder, ahead, b_offset(self, step, depth, column), 2);
   builder_leave(builder);
 }
 
@@ -157,7 +153,7 @@ static void fetch_lines(WarpBuilder *self, Op *step, int64_t part) {
       if (turn++ % self->warp->step_depths != part) continue;
       Op *offset = build_read(builder, type_scalar(&element_i32), share.offsets,
                               plus(builder, times(builder, step, lines), line));
-      build_prefetch(builder, share.first, build_convert(builder, offset, &element_i64));
+      build_prefetch(builder, share.first, build_convert(builder, offset, &element_i64), 2);
     }
   }
 }
