@@ -38,7 +38,7 @@ void fold_squares(Builder *builder, Fold fold, Op *vectors, int side, Interval w
                   Op *results) {
   Op *first = lesser(builder, build_counted_for(builder, wanted.lo, wanted.hi, side),
                      build_i64(builder, rows - side));
-  Op *square[LARGEST_SIDE] = {0};
+  Op **square = ARENA_ARRAY(&builder->context->arena, Op *, side);
   for (int row = 0; row < side; row++)
     square[row] = build_read(builder, type_vector(vectors->type.element, side), vectors,
                              plus(builder, times(builder, first, side), (int64_t)row * side));
