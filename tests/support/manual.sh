@@ -72,7 +72,7 @@ output_compare() {
   printed=$(sed 's/ *$//' "$scratch/printed")$'\n'
   if [[ -n ${UPDATE:-} && $body != *...* ]]; then body=$printed; fi
   output_matches "$body" "$printed" ||
-    page_fail "the output differs"$'\n'"$(diff <(printf '%s' "$body") <(printf '%s' "$printed") | head -n 60)"
+    page_fail "the output differs"$'\n'"$(diff <(printf '%s' "$body") <(printf '%s' "$printed") || true)"
 }
 
 # TEXT: forgets the saved files that it names.
