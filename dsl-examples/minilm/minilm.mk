@@ -15,7 +15,7 @@ minilm_quote = '$(subst ','\'',$1)'
 
 .PHONY: minilm run-minilm tidy-minilm
 minilm:
-	@scripts/install-packages build
+	@scripts/install-packages build $(if $(MINILM_TOOLS),python)
 	@$(MAKE) $(PARALLEL) run-minilm
 
 run-minilm: $(MINILM)/minilm $(MINILM)/weights.bin $(MINILM_TOOLS)
