@@ -7,13 +7,13 @@
 
 enum {
   MAX_RANGES = 63,
-  LEAST_KEPT_BYTES = 4096, // less is as quickly packed as looked up
+  PACKS_IN_A_CACHE = 12, // a smaller part of the nearest cache is as quickly packed as looked up
 };
 
 static const RangeSet all_ranges = ~(RangeSet)0;
 
-Reuse reuse_new(Arena *arena, const Function *function) {
-  return (Reuse){ARENA_ARRAY(arena, RangeSet, function->op_count),
+Reuse reuse_new(Arena *arena, const Function *function, const Target *target) {
+  return (Reuse){target->l1_bytes / PACKS_IN_A_CACHE, ARENA_ARRAY(arena, RangeSet, function->op_count),
                  ARENA_ARRAY(arena, const Op *, function->op_count)};
 }
 
@@ -58,7 +58,7 @@ int64_t distribute_bytes(const Op *distribute) {
 
 RangeSet reuse_ranges(const Reuse *reuse, const Op *parallel, const Op *distribute) {
   int count = parallel->blocks[0]->arguments.count;
-  if (count > MAX_RANGES || distribute_bytes(distribute) < LEAST_KEPT_BYTES) return 0;
+  if (count > MAX_RANGES || distribute_bytes(distribute) < reuse->least_bytes) return 0;
   return ~reuse->ranges[distribute->id] & (((RangeSet)1 << count) - 1);
 }
 
@@ -105,6 +105,6 @@ static Op *reorder_op(Rewriter *rewriter, Op *op) {
 }
 
 const Function *pass_reorder(Lowering *lowering, const Function *function) {
-  Reuse reuse = reuse_new(&lowering->context->arena, function);
+  Reuse reuse = reuse_new(&lowering->context->arena, function, lowering->target);
   return function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, reorder_op, &reuse);
 }

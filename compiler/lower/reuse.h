@@ -2,16 +2,17 @@
 // pack the same B. `reorder` makes such iterations neighbours, and vectorize/kept.c then packs it only once.
 #pragma once
 
-#include "ir/ir.h"
+#include "ir/target.h"
 
 typedef uint64_t RangeSet; // bit i stands for range i of a `parallel`
 
 typedef struct Reuse {
-  RangeSet *ranges;   // by id: those that a value may vary with; all, if it reads what the loop writes
-  const Op **writers; // by the id of a buffer or local: the last `parallel` seen to write it
+  int64_t least_bytes; // of a pack that is worth keeping
+  RangeSet *ranges;    // by id: those that a value may vary with; all, if it reads what the loop writes
+  const Op **writers;  // by the id of a buffer or local: the last `parallel` seen to write it
 } Reuse;
 
-Reuse reuse_new(Arena *arena, const Function *function);
+Reuse reuse_new(Arena *arena, const Function *function, const Target *target);
 
 // Fills in `ranges` for the operations within the `parallel`.
 void reuse_analyse(Reuse *reuse, const Op *parallel);

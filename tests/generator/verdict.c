@@ -40,8 +40,17 @@ static Arguments trial_arguments(const Trial *trial, int run) {
   return arguments_new(trial->context, trial->sample, trial->kernel, run, trial->setup.seed);
 }
 
+// With a tiny cache, a small program takes the ways that are meant for large tiles.
+static void cache_shrink(Pipeline *pipeline) {
+  enum { TINY_CACHE_BYTES = 256 };
+  Target *target = arena_copy(&pipeline->context->arena, pipeline->targets.items[0], sizeof *target);
+  target->l1_bytes = TINY_CACHE_BYTES;
+  pipeline->targets.items[0] = target;
+}
+
 static void trial_start(Trial *trial) {
   Pipeline *pipeline = trial->setup.pipeline;
+  if (trial->setup.seed % 2) cache_shrink(pipeline);
   const char *text = trial->sample->text;
   pipeline_check(pipeline, source_from_text(trial->context, "sample.tile", text, strlen(text)));
   trial_require_no_errors(trial);

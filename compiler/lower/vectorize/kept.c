@@ -7,7 +7,8 @@
 #include <inttypes.h>
 
 enum {
-  KEPT_BYTES = 7 << 18, // for all the packs of a thread
+  MOST_BYTES = 7 << 18, // for all the packs of a thread,
+  MOST_CACHES = 56,     // and as a multiple of the nearest cache
   MAX_SLOTS = 64,
   MAX_KEPT = FRAME_CLEARED_BYTES / sizeof(int64_t),
   MAX_SCALARS = 12,
@@ -48,8 +49,9 @@ static void parallel_plan(Vectorizer *vectorizer, const Reuse *reuse, const Op *
   Kept **first = &vectorizer->storage[parallel->id].kept;
   int count = 0;
   int64_t bytes = 0;
+  int64_t room = int_min(MOST_BYTES, MOST_CACHES * vectorizer->lowering->target->l1_bytes);
   FOR_EACH_NESTED_OP (op, parallel->blocks[0]) {
-    if (op->code != OP_DISTRIBUTE || count == MAX_KEPT || bytes + distribute_bytes(op) > KEPT_BYTES) continue;
+    if (op->code != OP_DISTRIBUTE || count == MAX_KEPT || bytes + distribute_bytes(op) > room) continue;
     Kept *kept = kept_new(vectorizer, reuse, parallel, op);
     if (!kept) continue;
     kept->next = *first;
@@ -58,11 +60,11 @@ static void parallel_plan(Vectorizer *vectorizer, const Reuse *reuse, const Op *
     count++;
   }
   for (Kept *kept = *first; kept; kept = kept->next)
-    kept->slots = is_in_loop(kept) ? int_min(KEPT_BYTES / int_max(bytes, 1), MAX_SLOTS) : 1;
+    kept->slots = is_in_loop(kept) ? int_min(room / int_max(bytes, 1), MAX_SLOTS) : 1;
 }
 
 void kept_plan(Vectorizer *vectorizer, const Function *function) {
-  Reuse reuse = reuse_new(vectorizer->arena, function);
+  Reuse reuse = reuse_new(vectorizer->arena, function, vectorizer->lowering->target);
   FOR_EACH_NESTED_OP (op, function->body) {
     if (op->code != OP_PARALLEL) continue;
     reuse_analyse(&reuse, op);

@@ -1,0 +1,93 @@
+// Packs that a thread keeps, and a b that is streamed or read in place. The target's cache is made tiny, so
+// that small matrices take each of those ways. Results are compared with the interpreter's on the source.
+#include "support/agreement.h"
+#include "support/test.h"
+#include "tile.h"
+
+#include <string.h>
+
+enum { TINY_CACHE_BYTES = 512 };
+
+// The body runs for each m and n, with `acc` declared before it and stored after it.
+static Specimen specimen_of(const char *type, const char *body) {
+  Context *context = context_new();
+  const char *text =
+      string_format(&context->arena,
+                    "kernel k(M: size, N: size, K: size, A: %s[M, K], B: %s[K, N], E: u8[M], W: %s[3, K, N],"
+                    "         inout S: f32[M, 32, N], out C: f32[M, N]) {"
+                    "  parallel m in 0..M step 32, n in 0..N step 48 {"
+                    "    var acc: f32[32, 48] = 0; %s C[m:+32, n:+48] = acc;"
+                    "  }"
+                    "}",
+                    type, type, type, body);
+  Specimen specimen = specimen_new("native", NULL, text);
+  context_free(context);
+  Target *target = arena_copy(&specimen.context->arena, specimen.lowering.target, sizeof *target);
+  target->l1_bytes = TINY_CACHE_BYTES;
+  specimen.lowering.target = specimen.pipeline->targets.items[0] = target;
+  return specimen;
+}
+
+#define OVER_K(b) "for k in 0..K step 40 { gemm(A[m:+32, k:+40], " b ", acc); }"
+
+static const struct {
+  const char *type, *body;
+  bool is_kept;
+} kernels[] = {
+    {"f32", OVER_K("B[k:+40, n:+48]"), true},
+    {"bf16", OVER_K("B[k:+40, n:+48]"), true},
+    // The loop's end varies, and so does the part of the tile that is needed.
+    {"f32", "for k in 0..m + 1 step 40 { gemm(A[m:+32, :m + 5][:, k:+40], B[k:+40, n:+48], acc); }", true},
+    // A slot's turn is another tile's in the next iteration.
+    {"f32",
+     "for k in 0..K step 40 { if (m / 32 + k / 40) % 3 != 0 { gemm(A[m:+32, k:+40], B[k:+40, n:+48], acc); } "
+     "}",
+     true},
+    {"f32", "for r in 0..2 { " OVER_K("B[k:+40, n:+48] * f32(r + 1)") " }", true},
+    {"f32", OVER_K("W[E[m] % 3, k:+40, n:+48]"), false},
+    {"f32", "for r in 0..2 { gemm(A[m:+32, :32], S[m, :, n:+48], acc); S[m, :, n:+48] = B[:32, n:+48]; }",
+     false},
+};
+
+// Thin and not, with edges and without, and with more of K than there are slots for.
+static const int64_t sizes[][3] = {{70, 100, 240}, {1, 96, 80}, {13, 50, 83}, {64, 48, 40}, {30, 16, 4}};
+
+START_TEST(every_way_gives_the_same_product) {
+  Specimen specimen = specimen_of(kernels[_i].type, kernels[_i].body);
+  const Function *lowered = lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_LOOP);
+  ck_assert_msg(lowered, "%s", specimen_messages(&specimen));
+  ck_assert_int_eq(strstr(text_string(specimen.lowering.explanation), "keeps") != NULL, kernels[_i].is_kept);
+  specimen_check_lowered(&specimen, lowered, (int64_t[]){66, 20, 44});
+
+  // Each call has other values than the one before, so a pack that outlived its call would show.
+  Executable *code = specimen_compile(&specimen);
+  for (int i = 0; i < COUNT_OF(sizes); i++) {
+    tile_set_threads(1 + 2 * (i % 2));
+    specimen_check_compiled(&specimen, code, sizes[i]);
+  }
+  tile_set_threads(1);
+  specimen_check_compiled(&specimen, code, (int64_t[]){64, 48, 40});
+  specimen_check_compiled(&specimen, code, (int64_t[]){65, 48, 40});
+  executable_free(code);
+  context_free(specimen.context);
+}
+END_TEST
+
+START_TEST(iterations_that_share_a_pack_are_neighbours) {
+  Specimen specimen = specimen_of("f32", kernels[0].body);
+  const Op *op = lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_DISTRIBUTED)->body->last;
+  ck_assert_int_eq(op->code, OP_PARALLEL);
+  ck_assert_str_eq(op->blocks[0]->arguments.items[1]->name, "m");
+  context_free(specimen.context);
+}
+END_TEST
+
+Suite *test_suite(void) {
+  Suite *suite = suite_create("reuse");
+  TCase *tests = tcase_create("reuse");
+  tcase_set_timeout(tests, 60);
+  tcase_add_loop_test(tests, every_way_gives_the_same_product, 0, COUNT_OF(kernels));
+  tcase_add_test(tests, iterations_that_share_a_pack_are_neighbours);
+  suite_add_tcase(suite, tests);
+  return suite;
+}
