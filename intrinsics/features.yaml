@@ -130,3 +130,6 @@ features:
   - {name: sme-f64f64, arch: aarch64, extension: sme-f64f64, implies: [sme],
      probes: [{source: hwcap2, bit: 25}]}
   - {name: sme2, arch: aarch64, extension: sme2, implies: [sme], probes: [{source: hwcap2, bit: 37}]}
+
+  # The version of PTX that is written. The driver refuses one that it does not know, so there is no probe.
+  - {name: ptx85, arch: nvptx64, probes: []}

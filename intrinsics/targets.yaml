@@ -86,6 +86,22 @@ targets:
 
   - {name: neoverse-v1, extends: neoverse-n1, cpu: neoverse-v1, features: [fp16fml, i8mm, bf16]}
 
+  # A GPU's vector is one thread's widest access, and its registers are one thread's words.
+  - name: sm_80
+    triple: nvptx64-nvidia-cuda
+    cpu: sm_80
+    features: [ptx85]
+    vector_bytes: 16
+    vector_registers: 255
+    converts_f16: true
+    rounds_floats: true
+    has_fma: true
+    l1_bytes: 196608
+    l2_bytes: 41943040
+    shared_bytes: 166912
+
+  - {name: sm_90a, extends: sm_80, cpu: sm_90a, l1_bytes: 262144, l2_bytes: 52428800, shared_bytes: 232448}
+
   - name: portable
     arch: x86_64
     members: [x86-64, x86-64-v3, alderlake, x86-64-v4, cascadelake, sapphirerapids]

@@ -39,7 +39,7 @@ static void add_target_trial(Machine *machine, const Target *target) {
 static bool run_trial(Context *context, const void *state, Text *output) {
   const Trial *trial = state;
   const char *error = NULL;
-  Machine *machine = machine_new(context, trial->target->triple, &error);
+  Machine *machine = machine_new(context, trial->target, &error);
   if (!machine) {
     report(context, trial, error);
     return false;

@@ -23,10 +23,11 @@ bool codegen_check_target(Context *context, const Target *target);
 bool codegen_check_intrinsic(Context *context, const Intrinsic *intrinsic);
 bool codegen_emit(Context *context, const Unit *unit, OutputKind kind, Text *output);
 
-// A unit's object, loaded into this process.
+// A unit's object, loaded into this process. A GPU's is simulated instead.
 typedef struct Executable Executable;
 Executable *executable_load(Context *context, const Unit *unit);
 // The first takes the arguments that the source declares, and packs anew; the second takes the part's own.
 Outcome executable_run(Executable *executable, int kernel, const Argument *arguments);
 Outcome executable_run_part(Executable *executable, int kernel, Part part, const Argument *arguments);
+bool executable_is_simulated(const Executable *executable);
 void executable_free(Executable *executable);

@@ -124,7 +124,7 @@ static LLVMValueRef emit_entry_use(Emitter *emitter, const Op *op) {
   const Intrinsic *intrinsic = op->as.entry.intrinsic;
   const Entry *entry = map_find(&emitter->variant->entries, (const void *)&intrinsic, sizeof(Intrinsic *));
   Machine *machine = emitter->machine;
-  LLVMValueRef operands[ROLE_COUNT] = {0};
+  LLVMValueRef operands[FRAGMENT_COUNT] = {0};
   for (int i = 0; i < op->operand_count; i++) operands[i] = emitter_operand(emitter, op, i);
   if (op->code == OP_INTRINSIC) {
     // An entry may multiply before it needs c, so b is pinned too. Later uses take the pinned b, or both
@@ -148,6 +148,14 @@ static LLVMValueRef emit_entry_use(Emitter *emitter, const Op *op) {
   return entry_call(machine, entry->loads[op->as.entry.role], operands, llvm_type(machine, op->type));
 }
 
+static LLVMValueRef emit_assemble(Emitter *emitter, const Op *op) {
+  LLVMValueRef vector = LLVMGetPoison(llvm_type(emitter->machine, op->type));
+  for (int i = 0; i < op->operand_count; i++)
+    vector = LLVMBuildInsertElement(emitter->builder, vector, emitter_operand(emitter, op, i),
+                                    llvm_i32(emitter->machine, i), "");
+  return vector;
+}
+
 static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
   LLVMValueRef first = op->operand_count ? emitter_operand(emitter, op, 0) : NULL;
@@ -165,6 +173,16 @@ static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   case OP_INTRINSIC:
   case OP_FRAGMENT_READ:
   case OP_FRAGMENT_WRITE: return emit_entry_use(emitter, op);
+  case OP_ASSEMBLE: return emit_assemble(emitter, op);
+  case OP_THREAD:
+  case OP_BARRIER:
+  case OP_EXCHANGE:
+  case OP_COPY:
+  case OP_COMMIT:
+  case OP_AWAIT:
+  case OP_MATRIX_READ:
+  case OP_WARP_PRODUCT: return emit_device_op(emitter, op);
+  case OP_FETCH: return host_fetch(emitter, op);
   case OP_CALL: return emit_call(emitter, op);
   case OP_ENTER: return emit_enter(emitter, op);
   case OP_LAUNCH: emit_launch(emitter, op); return NULL;

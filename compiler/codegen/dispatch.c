@@ -62,6 +62,10 @@ static LLVMValueRef choose_variant(const Dispatch *dispatch) {
   Machine *machine = dispatch->machine;
   LLVMBuilderRef builder = machine->builder;
   LLVMTypeRef i32 = llvm_integer_type(machine, 32);
+  // Each call may find another GPU.
+  if (!dispatch->choice)
+    return llvm_call_runtime(machine, "tile_rt_cuda_select", i32,
+                             VALUES(dispatch->variants, llvm_i32(machine, dispatch->variant_count)));
   LLVMBasicBlockRef start = LLVMGetInsertBlock(builder);
   LLVMBasicBlockRef ask = llvm_add_block(machine, "ask");
   LLVMBasicBlockRef jump = llvm_add_block(machine, "jump");

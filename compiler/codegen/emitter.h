@@ -5,14 +5,18 @@
 #include "codegen/lines.h"
 #include "codegen/values.h"
 
+// A task's first parameters in loop IR and in tile_abi.h, and a launch's operands before the captured.
+enum { TASK_PARAMETERS = 3, LAUNCH_OPERANDS = 2 };
+
 // The code for one target.
 typedef struct Variant {
   Machine *machine;
   const Target *target;
-  Lines *lines;  // null without line tables
-  Map functions; // LLVM's, by the address of loop IR's
-  Map entries;   // each Entry, by the address of its Intrinsic
-  Map helpers;   // by name
+  Lines *lines;        // null without line tables
+  Map functions;       // LLVM's, by the address of loop IR's
+  Map entries;         // each Entry, by the address of its Intrinsic
+  Map helpers;         // by name
+  LLVMValueRef module; // on a GPU's host: the tile_rt_cuda_module
 } Variant;
 
 // One function while it is being translated.
@@ -40,6 +44,22 @@ LLVMValueRef emit_call(Emitter *emitter, const Op *op);
 LLVMValueRef emit_enter(Emitter *emitter, const Op *op);
 void emit_launch(Emitter *emitter, const Op *op);
 void emit_require(Emitter *emitter, const Op *op);
+void emit_status_check(Emitter *emitter, LLVMValueRef status); // ends the call with it, unless it is TILE_OK
+tile_status require_status(const Op *require);
+
+// device.c: a task that is a GPU's entry point, and the operations of its threads.
+LLVMValueRef device_declare(Variant *variant, const Function *task);
+void device_bind_parameters(Emitter *emitter, LLVMValueRef self);
+void device_return(Emitter *emitter, LLVMValueRef self);
+LLVMValueRef device_failure(const Emitter *emitter, const Op *require); // what the status becomes
+LLVMValueRef emit_device_op(Emitter *emitter, const Op *op);
+
+// host.c: what a kernel asks of the runtime for GPUs. `ptx` has a text for each target.
+LLVMValueRef host_modules(Machine *machine, TargetList targets, const Text *ptx);
+LLVMValueRef host_module(Machine *machine, LLVMValueRef modules, int index);
+LLVMValueRef host_enter(Emitter *emitter, const Op *op);
+void host_launch(Emitter *emitter, const Op *op);
+LLVMValueRef host_fetch(Emitter *emitter, const Op *op);
 
 // control.c
 void emit_block(Emitter *emitter, const Block *block);

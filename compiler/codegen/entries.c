@@ -25,7 +25,8 @@ typedef struct Draft {
 } Draft;
 
 const Intrinsic *op_intrinsic(const Op *op) {
-  bool uses_entry = op->code == OP_INTRINSIC || op->code == OP_FRAGMENT_READ || op->code == OP_FRAGMENT_WRITE;
+  bool uses_entry = op->code == OP_INTRINSIC || op->code == OP_FRAGMENT_READ ||
+                    op->code == OP_FRAGMENT_WRITE || op->code == OP_WARP_PRODUCT;
   return uses_entry ? op->as.entry.intrinsic : NULL;
 }
 
@@ -129,6 +130,7 @@ static bool check_self_contained(const Draft *draft) {
 }
 
 static Type operand_type(const Intrinsic *intrinsic, Role role) {
+  if (intrinsic->has_fragments) return intrinsic_fragment_type(intrinsic, role);
   const IntrinsicOperand *operand = &intrinsic->operands[role];
   return type_vector(operand->element, distribution_holders(&operand->layout, HOLDER_LANE));
 }
@@ -184,7 +186,7 @@ static bool check_function(const Draft *draft, const char *name, Type result, in
   LLVMTypeRef actual = LLVMGlobalGetValueType(function);
   bool fits = (int)LLVMCountParams(function) == count && !LLVMIsFunctionVarArg(actual) &&
               spells(machine, LLVMGetReturnType(actual), result);
-  LLVMTypeRef wanted[ROLE_COUNT];
+  LLVMTypeRef wanted[FRAGMENT_COUNT];
   for (int i = 0; i < count; i++) {
     wanted[i] = llvm_stored_type(machine, parameters[i]);
     fits = fits && spells(machine, parameter_type(function, (unsigned)i), parameters[i]);
@@ -200,7 +202,7 @@ static bool check_function(const Draft *draft, const char *name, Type result, in
 
 static bool check_signatures(const Draft *draft) {
   const Intrinsic *intrinsic = draft->intrinsic;
-  Type operands[ROLE_COUNT];
+  Type operands[FRAGMENT_COUNT] = {[FRAGMENT_CODES] = type_vector(&element_u32, 1)};
   bool fits = true;
   for (int role = 0; role < ROLE_COUNT; role++) {
     const IntrinsicOperand *operand = &intrinsic->operands[role];
@@ -210,7 +212,8 @@ static bool check_signatures(const Draft *draft) {
     if (operand->load) fits &= check_function(draft, operand->load, type, 2, access);
     if (operand->store) fits &= check_function(draft, operand->store, (Type){0}, 3, access);
   }
-  return check_function(draft, intrinsic->function, operand_type(intrinsic, ROLE_C), ROLE_COUNT, operands) &&
+  return check_function(draft, intrinsic->function, operand_type(intrinsic, ROLE_C),
+                        ROLE_COUNT + intrinsic->is_sparse, operands) &&
          fits;
 }
 
@@ -311,10 +314,10 @@ static LLVMValueRef copy_to_stack(Machine *machine, LLVMValueRef value) {
   return slot;
 }
 
-LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[ROLE_COUNT],
+LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[FRAGMENT_COUNT],
                         LLVMTypeRef result) {
   unsigned count = LLVMCountParams(function);
-  for (unsigned i = 0; i < count && i < ROLE_COUNT; i++) {
+  for (unsigned i = 0; i < count && i < FRAGMENT_COUNT; i++) {
     operands[i] = LLVMBuildBitCast(machine->builder, operands[i], parameter_type(function, i), "");
     if (type_in_memory(function, i)) operands[i] = copy_to_stack(machine, operands[i]);
   }
@@ -332,9 +335,9 @@ void entry_add_trial(Machine *machine, const Intrinsic *intrinsic, const Entry *
   LLVMPositionBuilderAtEnd(machine->builder, LLVMAppendBasicBlockInContext(machine->llvm, trial, ""));
   LLVMValueRef stride = LLVMGetParam(trial, ROLE_COUNT);
 
-  LLVMValueRef operands[ROLE_COUNT] = {0};
+  LLVMValueRef operands[FRAGMENT_COUNT] = {[FRAGMENT_CODES] = llvm_i32(machine, 0)};
   for (int role = 0; role < ROLE_COUNT; role++) {
-    LLVMValueRef access[ROLE_COUNT] = {LLVMGetParam(trial, (unsigned)role), stride};
+    LLVMValueRef access[FRAGMENT_COUNT] = {LLVMGetParam(trial, (unsigned)role), stride};
     LLVMTypeRef vector = llvm_stored_type(machine, operand_type(intrinsic, (Role)role));
     operands[intrinsic->operands[role].parameter] =
         entry->loads[role] ? entry_call(machine, entry->loads[role], access, vector)
@@ -342,7 +345,7 @@ void entry_add_trial(Machine *machine, const Intrinsic *intrinsic, const Entry *
   }
   LLVMValueRef c = entry_call(machine, entry->compute, operands,
                               llvm_stored_type(machine, operand_type(intrinsic, ROLE_C)));
-  LLVMValueRef access[ROLE_COUNT] = {LLVMGetParam(trial, ROLE_C), stride, c};
+  LLVMValueRef access[FRAGMENT_COUNT] = {LLVMGetParam(trial, ROLE_C), stride, c};
   if (entry->stores[ROLE_C])
     entry_call(machine, entry->stores[ROLE_C], access, NULL);
   else

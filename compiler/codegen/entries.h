@@ -14,7 +14,7 @@ const Intrinsic *op_intrinsic(const Op *op); // the table entry that an operatio
 Entry *entry_link(Machine *machine, const Intrinsic *intrinsic, const Target *target);
 
 // Calls a function of an entry, casting to and from the types that it chose. `result` may be null.
-LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[ROLE_COUNT],
+LLVMValueRef entry_call(Machine *machine, LLVMValueRef function, LLVMValueRef operands[FRAGMENT_COUNT],
                         LLVMTypeRef result);
 
 // Adds an exported function that uses all of the entry, so that LLVM has to compile it.

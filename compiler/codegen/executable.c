@@ -1,5 +1,6 @@
 // Loads a unit's object into this process with LLVM's JIT linker, against the runtime that is part of
-// tilec. So what `tilec check` runs is the code that users link, dispatch included.
+// tilec. So what `tilec check` runs is the code that users link, dispatch included. A GPU's code is not
+// loaded: its loop IR is simulated, thread by thread.
 #include "codegen/machine.h"
 #include "codegen/unit.h"
 #include "interp/parts.h"
@@ -15,7 +16,7 @@ struct Executable {
   Context *context;
   LLVMOrcLLJITRef jit;
   FunctionList kernels;
-  Trampoline **parts; // PART_COUNT for each kernel
+  Trampoline **parts; // PART_COUNT for each kernel; null if they are simulated
   bool failed;
 };
 
@@ -87,13 +88,13 @@ static bool runs_here(Context *context, const Target *target) {
 }
 
 Executable *executable_load(Context *context, const Unit *unit) {
+  Executable *executable = ARENA_NEW(&context->arena, Executable);
+  *executable = (Executable){.context = context, .kernels = unit->kernels[0]};
+  if (target_is_gpu(unit->targets.items[0])) return executable;
   Text object = {.arena = &context->arena};
   if (!runs_here(context, unit->targets.items[0]) ||
       !unit_compile(context, unit, OUTPUT_OBJECT, true, &object))
     return NULL;
-  Executable *executable = ARENA_NEW(&context->arena, Executable);
-  executable->context = context;
-  executable->kernels = unit->kernels[0];
   executable->parts = ARENA_ARRAY(&context->arena, Trampoline *, executable->kernels.count * PART_COUNT);
   take_error(executable, LLVMOrcCreateLLJIT(&executable->jit, NULL));
   if (!executable->failed) define_externs(executable, &unit->kernels[0]);
@@ -103,7 +104,14 @@ Executable *executable_load(Context *context, const Unit *unit) {
   return NULL;
 }
 
+bool executable_is_simulated(const Executable *executable) {
+  return !executable->parts;
+}
+
 Outcome executable_run_part(Executable *executable, int kernel, Part part, const Argument *arguments) {
+  if (executable_is_simulated(executable))
+    return interp_run_function(executable->context, kernel_part(executable->kernels.items[kernel], part),
+                               arguments);
   tile_status status = executable->parts[(kernel * PART_COUNT) + (int)part](arguments);
   if (status == TILE_OK) return (Outcome){.status = TILE_OK};
   const char *message = tile_last_error();

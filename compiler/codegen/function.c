@@ -8,8 +8,7 @@
 
 #include <string.h>
 
-// A task's first parameters in loop IR and in tile_abi.h, and a launch's operands before the captured.
-enum { TASK_PARAMETERS = 3, LAUNCH_OPERANDS = 2, FRAME_ALIGNMENT = 64, CAPTURE_ALIGNMENT = 8 };
+enum { FRAME_ALIGNMENT = 64, CAPTURE_ALIGNMENT = 8 };
 
 static LLVMTypeRef status_type(const Machine *machine) {
   return llvm_integer_type(machine, 32);
@@ -74,27 +73,45 @@ static void exit_unless(Emitter *emitter, LLVMValueRef holds, LLVMValueRef statu
   LLVMPositionBuilderAtEnd(emitter->builder, passed);
 }
 
+void emit_status_check(Emitter *emitter, LLVMValueRef status) {
+  exit_unless(emitter, LLVMBuildIsNull(emitter->builder, status, ""), status);
+}
+
+tile_status require_status(const Op *require) {
+  return require->as.failure.kind == FAILURE_ARGUMENT ? TILE_ERR_ARGUMENT : TILE_ERR_REQUIRE;
+}
+
 void emit_require(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
+  if (emitter->function->threads) {
+    exit_unless(emitter, emitter_operand(emitter, op, 0), device_failure(emitter, op));
+    return;
+  }
   LLVMBasicBlockRef passed = enter_failure(emitter, emitter_operand(emitter, op, 0));
-  tile_status status = op->as.failure.kind == FAILURE_ARGUMENT ? TILE_ERR_ARGUMENT : TILE_ERR_REQUIRE;
+  tile_status status = require_status(op);
   exit_with(emitter, llvm_call_runtime(
                          machine, "tile_rt_fail", status_type(machine),
                          VALUES(llvm_i32(machine, status), llvm_string(machine, op->as.failure.message))));
   LLVMPositionBuilderAtEnd(emitter->builder, passed);
 }
 
-LLVMValueRef emit_enter(Emitter *emitter, const Op *op) {
+static LLVMValueRef take_frame(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
   LLVMValueRef frame =
       llvm_call_runtime(machine, "tile_rt_enter", llvm_pointer_type(machine),
                         VALUES(emitter_operand(emitter, op, 0), emitter_operand(emitter, op, 1)));
   LLVMSetInstrParamAlignment(frame, LLVMAttributeReturnIndex, FRAME_ALIGNMENT);
   exit_unless(emitter, LLVMBuildIsNotNull(emitter->builder, frame, ""), llvm_i32(machine, TILE_ERR_MEMORY));
+  return frame;
+}
 
+LLVMValueRef emit_enter(Emitter *emitter, const Op *op) {
+  Machine *machine = emitter->machine;
+  LLVMValueRef frame = op->as.is_on_gpu ? host_enter(emitter, op) : take_frame(emitter, op);
   LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
   LLVMValueRef status = add_exit(emitter, "leave");
-  llvm_call_runtime(machine, "tile_rt_leave", LLVMVoidTypeInContext(machine->llvm), VALUES(frame));
+  llvm_call_runtime(machine, op->as.is_on_gpu ? "tile_rt_cuda_leave" : "tile_rt_leave",
+                    LLVMVoidTypeInContext(machine->llvm), VALUES(frame));
   exit_with(emitter, status);
   emitter->status = status;
   LLVMPositionBuilderAtEnd(emitter->builder, current);
@@ -107,6 +124,10 @@ static LLVMValueRef stored_operand(Emitter *emitter, const Op *op, int index) {
 
 void emit_launch(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
+  if (op->as.callee->threads) {
+    host_launch(emitter, op);
+    return;
+  }
   LLVMTypeRef type = captured_type(machine, op->as.callee);
   LLVMValueRef captured = emit_stack_slot(emitter, type, CAPTURE_ALIGNMENT);
   for (int i = LAUNCH_OPERANDS; i < op->operand_count; i++) {
@@ -118,7 +139,7 @@ void emit_launch(Emitter *emitter, const Op *op) {
       llvm_call_runtime(machine, "tile_rt_launch", status_type(machine),
                         VALUES(emitter_operand(emitter, op, 0), declared(emitter->variant, op->as.callee),
                                captured, emitter_operand(emitter, op, 1)));
-  exit_unless(emitter, LLVMBuildIsNull(emitter->builder, status, ""), status);
+  emit_status_check(emitter, status);
 }
 
 LLVMValueRef emit_call(Emitter *emitter, const Op *op) {
@@ -164,13 +185,15 @@ static void define_function(Variant *variant, const Function *function) {
   lines_enter_function(variant->lines, self, function->span);
   LLVMValueRef status = emitter.status = add_exit(&emitter, "exit");
   LLVMPositionBuilderAtEnd(builder, start);
-  bind_parameters(&emitter, self);
+  (function->threads ? device_bind_parameters : bind_parameters)(&emitter, self);
   emit_block(&emitter, function->body);
   exit_with(&emitter, llvm_i32(machine, TILE_OK));
   LLVMPositionBuilderAtEnd(builder, LLVMGetInstructionParent(status));
   emit_owed_fence(&emitter);
   if (function->kind == FUNCTION_INNER)
     LLVMBuildRetVoid(builder);
+  else if (function->threads)
+    device_return(&emitter, self);
   else
     LLVMBuildRet(builder, status);
   LLVMPositionBuilderAtEnd(builder, emitter.stack_block);
@@ -184,10 +207,12 @@ static void declare_function(Variant *variant, const Function *function, const F
   const char *name = function == kernel
                          ? kernel->name
                          : string_format(&machine->context->arena, "%s.%s", kernel->name, function->name);
-  LLVMValueRef self = llvm_add_function(machine, name, function_type(machine, function), variant->target);
+  LLVMValueRef self =
+      function->threads ? device_declare(variant, function)
+                        : llvm_add_function(machine, name, function_type(machine, function), variant->target);
   *map_slot(&machine->context->arena, &variant->functions, (const void *)&function, sizeof(Function *)) =
       self;
-  if (function->kind != FUNCTION_TASK) return;
+  if (function->kind != FUNCTION_TASK || function->threads) return;
   machine_add_attribute(machine, self, FRAME_PARAMETER, "noalias", 0);
   machine_add_attribute(machine, self, FRAME_PARAMETER, "align", FRAME_ALIGNMENT);
 }
@@ -209,7 +234,8 @@ LLVMValueRef emit_kernel(Variant *variant, const Function *kernel) {
   FunctionList reached = function_with_callees(arena, kernel);
   FunctionList fresh = {0};
   for (int i = 0; i < reached.count; i++) {
-    if (declared(variant, reached.items[i])) continue;
+    bool is_elsewhere = reached.items[i]->threads && !target_is_gpu(variant->target);
+    if (is_elsewhere || declared(variant, reached.items[i])) continue;
     if (!link_entries(variant, reached.items[i])) return NULL;
     declare_function(variant, reached.items[i], kernel);
     ARRAY_PUSH(arena, &fresh, reached.items[i]);

@@ -53,6 +53,13 @@ static const char *baseline_cpu(const char *triple) {
   return strncmp(triple, "x86_64", strlen("x86_64")) == 0 ? "x86-64" : "generic";
 }
 
+static const char *feature_string(Arena *arena, const Target *target) {
+  Text text = {.arena = arena};
+  for (int i = 0; i < target->features.count; i++)
+    text_print(&text, "%s+%s", i ? "," : "", target->features.items[i]->name);
+  return text_string(&text);
+}
+
 // Without a handler, LLVM ends the process on an error.
 static void record_error(LLVMDiagnosticInfoRef info, void *state) {
   Machine *machine = state;
@@ -60,7 +67,8 @@ static void record_error(LLVMDiagnosticInfoRef info, void *state) {
     machine->error = machine_take_message(machine->context, LLVMGetDiagInfoDescription(info));
 }
 
-Machine *machine_new(Context *context, const char *triple, const char **error) {
+Machine *machine_new(Context *context, const Target *target, const char **error) {
+  const char *triple = target->triple;
   machine_initialize();
   LLVMTargetRef back_end = NULL;
   char *message = NULL;
@@ -70,8 +78,12 @@ Machine *machine_new(Context *context, const char *triple, const char **error) {
   }
   Machine *machine = ARENA_NEW(&context->arena, Machine);
   *machine = (Machine){.context = context, .triple = triple, .llvm = LLVMContextCreate()};
-  machine->target_machine = LLVMCreateTargetMachine(
-      back_end, triple, baseline_cpu(triple), "", LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+  // A module of PTX is for one GPU as a whole.
+  bool is_gpu = target_is_gpu(target);
+  machine->target_machine =
+      LLVMCreateTargetMachine(back_end, triple, is_gpu ? target->cpu : baseline_cpu(triple),
+                              is_gpu ? feature_string(&context->arena, target) : "", LLVMCodeGenLevelDefault,
+                              LLVMRelocPIC, LLVMCodeModelSmall);
   LLVMSetTargetMachineAsmVerbosity(machine->target_machine, true); // marks loops and spills
   machine->module = LLVMModuleCreateWithNameInContext("tilec", machine->llvm);
   machine->builder = LLVMCreateBuilderInContext(machine->llvm);
@@ -96,16 +108,10 @@ void machine_add_attribute(Machine *machine, LLVMValueRef function, LLVMAttribut
   LLVMAddAttributeAtIndex(function, index, LLVMCreateEnumAttribute(machine->llvm, kind, value));
 }
 
-static const char *feature_string(Arena *arena, const Target *target) {
-  Text text = {.arena = arena};
-  for (int i = 0; i < target->features.count; i++)
-    text_print(&text, "%s+%s", i ? "," : "", target->features.items[i]->name);
-  return text_string(&text);
-}
-
 void machine_set_target(Machine *machine, LLVMValueRef function, const Target *target) {
   Arena *arena = &machine->context->arena;
   machine_add_attribute(machine, function, LLVMAttributeFunctionIndex, "nounwind", 0);
+  if (target && target_is_gpu(target)) return;
   machine_add_attribute(machine, function, LLVMAttributeFunctionIndex, "uwtable", UNWIND_TABLES_ASYNCHRONOUS);
   LLVMAddTargetDependentFunctionAttr(function, "target-cpu", baseline_cpu(machine->triple));
   if (!target) return;

@@ -21,8 +21,8 @@ typedef struct Machine {
 // Makes LLVM's back ends available. Any number of calls from any threads are fine.
 void machine_initialize(void);
 
-// Null, with the reason in `*error`, if LLVM does not know the triple.
-Machine *machine_new(Context *context, const char *triple, const char **error);
+// For the target's architecture. Null, with the reason in `*error`, if LLVM does not know its triple.
+Machine *machine_new(Context *context, const Target *target, const char **error);
 void machine_free(Machine *machine);
 
 // Copies a message of LLVM's to the arena, and frees it.

@@ -1,5 +1,5 @@
 // Stack storage, addresses, and plain and atomic accesses. Nothing is assumed to be aligned to more
-// than its element.
+// than its element, unless the access says so.
 #include "codegen/emitter.h"
 
 #include "support/integers.h"
@@ -71,6 +71,11 @@ static LLVMValueRef address_of(Emitter *emitter, const Op *op) {
                      emitter_operand(emitter, op, 0), offset);
 }
 
+static int access_alignment(const Emitter *emitter, const Op *op, Type type) {
+  int64_t count = op->as.access.is_aligned ? type_count(type) : 1;
+  return (int)int_min(count * element_bytes(type.element), emitter->variant->target->vector_bytes);
+}
+
 static LLVMValueRef read_memory(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
   LaneAccess access = {.type = op->type, .address = address_of(emitter, op)};
@@ -83,7 +88,7 @@ static LLVMValueRef read_memory(Emitter *emitter, const Op *op) {
     value = emit_lane_read(emitter, access, NULL);
   } else {
     value = llvm_load(machine, llvm_stored_type(machine, op->type), access.address,
-                      element_bytes(op->type.element));
+                      access_alignment(emitter, op, op->type));
   }
   return llvm_from_stored(machine, op->type, value);
 }
@@ -132,7 +137,7 @@ static void write_memory(Emitter *emitter, const Op *op) {
   else if (op->as.access.bypasses_caches)
     store_past_caches(emitter, access, value);
   else
-    llvm_store(emitter->machine, value, access.address, element_bytes(access.type.element));
+    llvm_store(emitter->machine, value, access.address, access_alignment(emitter, op, access.type));
 }
 
 // Atomics need no order: the end of a launch is what makes their results visible.

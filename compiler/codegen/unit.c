@@ -1,6 +1,8 @@
 // A unit becomes one module: each kernel once for each target, and an exported function that picks
 // among them. If a user's table has a part in it, LLVM runs in a child process, because an entry that
 // compiles alone may still fail among others.
+//
+// A GPU's tasks make a module of their own for each target, and the object holds the PTX of each.
 #include "codegen/unit.h"
 
 #include "codegen/dispatch.h"
@@ -87,12 +89,18 @@ static bool build_part(const Job *job, const Dispatch *dispatch, Variant *varian
   return true;
 }
 
-static bool build_kernels(Machine *machine, Lines *lines, const Job *job) {
+// `ptx` is null unless the targets are GPUs.
+static bool build_kernels(Machine *machine, Lines *lines, const Job *job, const Text *ptx) {
   const Unit *unit = job->unit;
   Variant *variants = ARENA_ARRAY(&machine->context->arena, Variant, unit->targets.count);
-  for (int t = 0; t < unit->targets.count; t++)
-    variants[t] = (Variant){.machine = machine, .target = unit->targets.items[t], .lines = lines};
-  Dispatch dispatch = dispatch_new(machine, lines, unit->targets);
+  LLVMValueRef modules = ptx ? host_modules(machine, unit->targets, ptx) : NULL;
+  for (int t = 0; t < unit->targets.count; t++) {
+    const Target *target = unit->targets.items[t];
+    variants[t] = (Variant){.machine = machine, .target = ptx ? target->host : target, .lines = lines};
+    if (ptx) variants[t].module = host_module(machine, modules, t);
+  }
+  Dispatch dispatch = ptx ? (Dispatch){machine, lines, unit->targets.count, modules, NULL}
+                          : dispatch_new(machine, lines, unit->targets);
   for (int k = 0; k < unit->kernels[0].count; k++)
     for (Part part = 0; part < PART_COUNT; part++)
       if (kernel_part(unit->kernels[0].items[k], part) && !build_part(job, &dispatch, variants, k, part))
@@ -113,27 +121,66 @@ static void print_extensions(Arena *arena, TargetList targets, Text *output) {
     }
 }
 
-static bool run_job(Context *context, const void *state, Text *output) {
-  const Job *job = state;
+static Machine *machine_open(Context *context, const Job *job, const Target *target) {
   const char *error = NULL;
-  Machine *machine = machine_new(context, job->unit->targets.items[0]->triple, &error);
-  if (!machine) {
-    report_failure(context, job, error);
-    return false;
-  }
+  Machine *machine = machine_new(context, target, &error);
+  if (!machine) report_failure(context, job, error);
   const char *source_name = job->unit->source_name ? job->unit->source_name : "tilec";
-  LLVMSetSourceFileName(machine->module, source_name, strlen(source_name));
-  Lines *lines = job->unit->line_tables ? lines_new(machine, source_name) : NULL;
-  bool succeeded = build_kernels(machine, lines, job);
-  lines_finish(lines);
-  if (succeeded && job->kind == OUTPUT_ASSEMBLY)
-    print_extensions(&context->arena, job->unit->targets, output);
-  if (succeeded && !machine_finish(machine, job->kind, output)) {
-    report_failure(context, job, machine->error);
-    succeeded = false;
-  }
+  if (machine) LLVMSetSourceFileName(machine->module, source_name, strlen(source_name));
+  return machine;
+}
+
+static bool machine_close(Machine *machine, const Job *job, bool is_built, OutputKind kind, Text *output) {
+  bool succeeded = is_built && machine_finish(machine, kind, output);
+  if (is_built && !succeeded) report_failure(machine->context, job, machine->error);
   machine_free(machine);
   return succeeded;
+}
+
+static bool compile_exports(Context *context, const Job *job, const Target *target, const Text *ptx,
+                            Text *output) {
+  Machine *machine = machine_open(context, job, target);
+  if (!machine) return false;
+  Lines *lines = job->unit->line_tables
+                     ? lines_new(machine, LLVMGetSourceFileName(machine->module, &(size_t){0}))
+                     : NULL;
+  bool is_built = build_kernels(machine, lines, job, ptx);
+  lines_finish(lines);
+  if (is_built && job->kind == OUTPUT_ASSEMBLY) print_extensions(&context->arena, job->unit->targets, output);
+  return machine_close(machine, job, is_built, job->kind, output);
+}
+
+static bool build_tasks(Variant *variant, const Function *kernel) {
+  FunctionList functions = function_with_callees(&variant->machine->context->arena, kernel);
+  for (int i = 0; i < functions.count; i++)
+    if (functions.items[i]->threads && !emit_kernel(variant, functions.items[i])) return false;
+  return true;
+}
+
+static bool compile_tasks(Context *context, const Job *job, int target, Text *output) {
+  Variant variant = {.target = job->unit->targets.items[target]};
+  variant.machine = machine_open(context, job, variant.target);
+  if (!variant.machine) return false;
+  bool is_built = true;
+  const FunctionList *kernels = &job->unit->kernels[target];
+  for (int k = 0; k < kernels->count; k++)
+    for (Part part = 0; is_built && part < PART_COUNT; part++)
+      is_built = !kernel_part(kernels->items[k], part) ||
+                 build_tasks(&variant, kernel_part(kernels->items[k], part));
+  return machine_close(variant.machine, job, is_built,
+                       job->kind == OUTPUT_LLVM ? OUTPUT_LLVM : OUTPUT_ASSEMBLY, output);
+}
+
+static bool run_job(Context *context, const void *state, Text *output) {
+  const Job *job = state;
+  TargetList targets = job->unit->targets;
+  if (!target_is_gpu(targets.items[0])) return compile_exports(context, job, targets.items[0], NULL, output);
+  Text *ptx = ARENA_ARRAY(&context->arena, Text, targets.count);
+  for (int t = 0; t < targets.count; t++) {
+    ptx[t].arena = &context->arena;
+    if (!compile_tasks(context, job, t, job->kind == OUTPUT_OBJECT ? &ptx[t] : output)) return false;
+  }
+  return job->kind != OUTPUT_OBJECT || compile_exports(context, job, targets.items[0]->host, ptx, output);
 }
 
 static bool run_job_isolated(Context *context, const Job *job, Text *output) {

@@ -59,6 +59,10 @@ static void launch_run(Machine *machine, const Op *op) {
     machine_fault(machine, op, "no frame has been entered");
     return;
   }
+  if (task->threads) {
+    interp_gpu_launch(machine, op);
+    return;
+  }
   parameter_place(machine, task, 0)->pointer = (Pointer){machine->task_frame, 0};
   for (int i = 2; i < op->operand_count; i++)
     value_copy(parameter_place(machine, task, i + 1), machine_operand(machine, op, i));
@@ -120,12 +124,6 @@ static Flow loop_run(Machine *machine, const Op *op, int range) {
   return FLOW_NEXT;
 }
 
-static void require_run(Machine *machine, const Op *op) {
-  if (machine_integer(machine, op, 0)) return;
-  bool is_argument = op->as.failure.kind == FAILURE_ARGUMENT;
-  machine_fail(machine, is_argument ? TILE_ERR_ARGUMENT : TILE_ERR_REQUIRE, op->as.failure.message);
-}
-
 static bool op_is_about_regions(const Op *op) {
   return op->type.kind == TYPE_REGION || op_is_product(op) ||
          (op->operand_count && op->operands[0]->type.kind == TYPE_REGION);
@@ -143,7 +141,9 @@ static Flow op_run(Machine *machine, const Op *op) {
   case OP_PARALLEL: return loop_run(machine, op, 0);
   case OP_BREAK: return FLOW_BREAK;
   case OP_RETURN: return FLOW_STOP;
-  case OP_REQUIRE: require_run(machine, op); break;
+  case OP_REQUIRE:
+    if (!machine_integer(machine, op, 0)) machine_fail_require(machine, op);
+    break;
   case OP_CALL: call_run(machine, op); break;
   case OP_LAUNCH: launch_run(machine, op); break;
   case OP_INTRINSIC: intrinsic_run(machine, op); break;
@@ -197,13 +197,16 @@ typedef struct Callee {
   const Function *kernel;
 } Callee;
 
-static Outcome callee_run(void *state, Part part, const Argument *arguments) {
-  const Callee *callee = state;
-  const Function *function = kernel_part(callee->kernel, part);
-  Machine machine = {.context = callee->context};
+Outcome interp_run_function(Context *context, const Function *function, const Argument *arguments) {
+  Machine machine = {.context = context};
   machine_start(&machine, function, arguments);
   block_run(&machine, function->body);
   return machine_finish(&machine);
+}
+
+static Outcome callee_run(void *state, Part part, const Argument *arguments) {
+  const Callee *callee = state;
+  return interp_run_function(callee->context, kernel_part(callee->kernel, part), arguments);
 }
 
 Outcome interp_run(Context *context, const Function *kernel, const Argument *arguments) {

@@ -19,6 +19,8 @@ typedef struct Outcome {
 
 // At every level the arguments are those that the source declares, packed buffers too.
 Outcome interp_run(Context *context, const Function *kernel, const Argument *arguments);
+// One of the functions that a kernel with packed buffers is split into, with that function's own arguments.
+Outcome interp_run_function(Context *context, const Function *function, const Argument *arguments);
 
 typedef struct BufferShape {
   int rank;

@@ -4,12 +4,18 @@
 
 #include "interp/interp.h"
 
+typedef struct Shadow Shadow;
+enum { SEVERAL_THREADS = -1 };
+
 // One allocation. Every access is checked against the allocation that its pointer came from.
 typedef struct Storage {
   const char *name;
   unsigned char *bytes;
   size_t size, capacity;
   bool is_read_only;
+  bool is_private; // to one of a GPU's threads
+  Shadow *shadow;  // for each byte, which of a GPU's threads have touched it
+  size_t shadow_size;
 } Storage;
 
 typedef struct Pointer {
@@ -38,6 +44,9 @@ typedef struct Machine {
   Storage *task_frame;
   Storage *work; // room that one operation uses and does not keep
   bool wants_shapes_only;
+  bool is_on_gpu; // a block is running,
+  int thread;     // and this is the thread at hand
+  uint32_t epoch; // counts blocks and barriers
 } Machine;
 
 static inline bool machine_is_running(const Machine *machine) {
@@ -56,6 +65,7 @@ static inline int64_t machine_integer(const Machine *machine, const Op *op, int 
 
 // storage.c. The first failure ends the run, and later ones are ignored.
 void machine_fail(Machine *machine, tile_status status, const char *message);
+void machine_fail_require(Machine *machine, const Op *require);
 void machine_fault(Machine *machine, const Op *op, const char *format, ...) PRINTF_LIKE(3);
 
 // Makes `*storage`, or reuses it. False, after a failure, if there is no memory.
@@ -73,6 +83,14 @@ void memory_add(unsigned char *address, const Element *element, uint64_t bits);
 void interp_tile_op(Machine *machine, const Op *op);    // tiles.c
 void interp_region_op(Machine *machine, const Op *op);  // regions.c
 void interp_pointer_op(Machine *machine, const Op *op); // pointers.c
+
+// gpu/block.c: runs the blocks of an OP_LAUNCH.
+void interp_gpu_launch(Machine *machine, const Op *op);
+
+// gpu/races.c. Each faults if the thread at hand may not yet make this access.
+void race_check(Machine *machine, const Op *op, Pointer pointer, size_t bytes, bool writes);
+void race_begin_copy(Machine *machine, const Op *op, Pointer pointer, size_t bytes);
+void race_end_copy(Machine *machine, const Op *op, Pointer pointer, size_t bytes);
 
 // product.c: c[m, n] += a[m, k] b[k, n] for either product, on `c`'s elements.
 void interp_product(Machine *machine, const Op *op, uint64_t *c);

@@ -110,7 +110,10 @@ static void enter_run(Machine *machine, const Op *op, Value *result) {
       !storage_reserve(machine, &machine->task_frame, "a task's frame", machine_integer(machine, op, 1), 1))
     return;
   result->pointer = (Pointer){result->storage, 0};
-  storage_spoil(result->storage);
+  if (op->as.is_on_gpu)
+    memset(result->storage->bytes, 0, result->storage->size);
+  else
+    storage_spoil(result->storage);
 }
 
 void interp_pointer_op(Machine *machine, const Op *op) {
@@ -130,6 +133,7 @@ void interp_pointer_op(Machine *machine, const Op *op) {
   case OP_OFFSET:
     result->pointer = pointer_advance(pointer, op->type.element, machine_integer(machine, op, 1));
     break;
+  case OP_FETCH:
   case OP_READ: read_run(machine, op, result); break;
   case OP_WRITE: write_run(machine, op); break;
   case OP_ATOMIC_WRITE_SUM:

@@ -10,6 +10,11 @@ void machine_fail(Machine *machine, tile_status status, const char *message) {
   if (machine_is_running(machine)) machine->outcome = (Outcome){.status = status, .message = message};
 }
 
+void machine_fail_require(Machine *machine, const Op *require) {
+  bool is_argument = require->as.failure.kind == FAILURE_ARGUMENT;
+  machine_fail(machine, is_argument ? TILE_ERR_ARGUMENT : TILE_ERR_REQUIRE, require->as.failure.message);
+}
+
 void machine_fault(Machine *machine, const Op *op, const char *format, ...) {
   if (!machine_is_running(machine)) return;
   Text text = {.arena = &machine->context->arena};
@@ -64,6 +69,7 @@ unsigned char *pointer_address(Machine *machine, const Op *op, Pointer pointer, 
     machine_fault(machine, op, "%s is read-only", storage->name);
     return NULL;
   }
+  if (machine->is_on_gpu) race_check(machine, op, pointer, (size_t)element_bytes(element), writes);
   return storage->bytes + pointer.offset;
 }
 

@@ -2,6 +2,7 @@
 // with the routines of intrinsics/*.tile: the math functions, conversions of 16-bit floats, and on old
 // targets rounding to an integer and the f32 fma. A routine is named for its operation and its element.
 #include "ir/rewrite.h"
+#include "lower/gpu/remainder.h"
 #include "lower/inline.h"
 #include "lower/passes.h"
 
@@ -11,6 +12,12 @@ enum { MAX_ARGUMENTS = 3 };
 
 static const Lowering *lowering_of(const Rewriter *rewriter) {
   return rewriter->state;
+}
+
+// Outside a `parallel`, a kernel for a GPU runs on its host.
+static const Target *target_here(const Rewriter *rewriter) {
+  const Target *target = lowering_of(rewriter)->target;
+  return target_is_gpu(target) && !block_parallel(rewriter->builder.block) ? target->host : target;
 }
 
 static Op *expand_routine(Rewriter *rewriter, const char *name, int count, Op *const *arguments) {
@@ -32,7 +39,7 @@ static Op *expand_operation(Rewriter *rewriter, const Op *op, const char *operat
 // From f32 to a 16-bit float, or back.
 static Op *convert_one_step(Rewriter *rewriter, Op *value, const Element *to) {
   const Element *from = value->type.element;
-  if (lowering_of(rewriter)->target->converts_f16 && (from == &element_f16 || to == &element_f16))
+  if (target_here(rewriter)->converts_f16 && (from == &element_f16 || to == &element_f16))
     return build_convert(&rewriter->builder, value, to);
   const char *name = string_format(&rewriter->builder.context->arena, "%s_from_%s", to->name, from->name);
   return expand_routine(rewriter, name, OPERANDS(value));
@@ -60,7 +67,7 @@ static Op *legalize_convert(Rewriter *rewriter, Op *value, const Element *to) {
 }
 
 static Op *legalize_op(Rewriter *rewriter, Op *op) {
-  const Target *target = lowering_of(rewriter)->target;
+  const Target *target = target_here(rewriter);
   switch (op->code) {
   case OP_MATH: return expand_operation(rewriter, op, math_names[op->as.math]);
   case OP_CONVERT: return legalize_convert(rewriter, rewrite_operand(rewriter, op, 0), op->type.element);
@@ -73,6 +80,10 @@ static Op *legalize_op(Rewriter *rewriter, Op *op) {
     // There is no wider type to do an f64's in.
     if (target->has_fma || op->type.element != &element_f32) break;
     return expand_operation(rewriter, op, opcode_infos[op->code].name);
+  case OP_MOD:
+    if (!target_is_gpu(target) || !element_is_float(op->type.element)) break;
+    return build_float_remainder(&rewriter->builder, rewrite_operand(rewriter, op, 0),
+                                 rewrite_operand(rewriter, op, 1));
   default: break;
   }
   return rewrite_copy(rewriter, op);

@@ -9,24 +9,32 @@
 
 #include <string.h>
 
+typedef enum { FOR_CPU = 1, FOR_GPU = 2, FOR_BOTH = FOR_CPU | FOR_GPU } Audience;
+
 static const struct {
   const char *name;
   Level level;
+  Audience audience;
   Pass *run;
 } passes[] = {
-    {"raise", LEVEL_TILE, pass_raise},
-    {"simplify", LEVEL_TILE, pass_simplify},
-    {"route", LEVEL_DISTRIBUTED, pass_route},
-    {"select", LEVEL_DISTRIBUTED, pass_select},
-    {"distribute", LEVEL_DISTRIBUTED, pass_distribute},
-    {"prepack", LEVEL_DISTRIBUTED, pass_prepack},
-    {"fuse", LEVEL_DISTRIBUTED, pass_fuse},
-    {"reorder", LEVEL_DISTRIBUTED, pass_reorder},
-    {"vectorize", LEVEL_LOOP, pass_vectorize},
-    {"version", LEVEL_LOOP, pass_version},
-    {"apply", LEVEL_LOOP, pass_apply},
-    {"legalize", LEVEL_LOOP, pass_legalize},
-    {"outline", LEVEL_LOOP, pass_outline},
+    {"raise", LEVEL_TILE, FOR_BOTH, pass_raise},
+    {"simplify", LEVEL_TILE, FOR_BOTH, pass_simplify},
+    {"route", LEVEL_DISTRIBUTED, FOR_CPU, pass_route},
+    {"route", LEVEL_DISTRIBUTED, FOR_GPU, pass_gpu_route},
+    {"select", LEVEL_DISTRIBUTED, FOR_BOTH, pass_select},
+    {"distribute", LEVEL_DISTRIBUTED, FOR_CPU, pass_distribute},
+    {"prepack", LEVEL_DISTRIBUTED, FOR_BOTH, pass_prepack},
+    {"fuse", LEVEL_DISTRIBUTED, FOR_BOTH, pass_fuse},
+    {"reorder", LEVEL_DISTRIBUTED, FOR_CPU, pass_reorder},
+    {"grid", LEVEL_DISTRIBUTED, FOR_GPU, pass_grid},
+    {"distribute", LEVEL_DISTRIBUTED, FOR_GPU, pass_gpu_distribute},
+    {"vectorize", LEVEL_LOOP, FOR_CPU, pass_vectorize},
+    {"version", LEVEL_LOOP, FOR_CPU, pass_version},
+    {"threads", LEVEL_LOOP, FOR_GPU, pass_threads},
+    {"access", LEVEL_LOOP, FOR_GPU, pass_access},
+    {"apply", LEVEL_LOOP, FOR_BOTH, pass_apply},
+    {"legalize", LEVEL_LOOP, FOR_BOTH, pass_legalize},
+    {"outline", LEVEL_LOOP, FOR_BOTH, pass_outline},
 };
 
 bool lower_has_pass(const char *name) {
@@ -52,6 +60,9 @@ static const Function *lower_parts(Lowering *lowering, const Function *kernel, i
   Lowering quiet = *lowering;
   quiet.explanation = NULL;
   for (Part part = 0; kernel && part < PART_KERNEL; part++) {
+    // Measuring needs no GPU, and its answer is for the host.
+    quiet.target =
+        part == PART_MEASURE && target_is_gpu(lowering->target) ? lowering->target->host : lowering->target;
     packing->functions[part] = lower_from(&quiet, packing->functions[part], first, level);
     if (!packing->functions[part]) return NULL;
   }
@@ -63,6 +74,7 @@ static const Function *lower_parts(Lowering *lowering, const Function *kernel, i
 
 static const Function *lower_from(Lowering *lowering, const Function *kernel, int first, Level level) {
   for (int i = first; i < COUNT_OF(passes) && passes[i].level <= level; i++) {
+    if (!(passes[i].audience & (target_is_gpu(lowering->target) ? FOR_GPU : FOR_CPU))) continue;
     double start = clock_seconds();
     kernel = passes[i].run(lowering, kernel);
     timings_add(lowering->context->timings, passes[i].name, start);

@@ -4,11 +4,15 @@
 //
 // The kernel's frame holds what frame.c laid out, and then the zeroed storage, whose sizes are known
 // only at run time.
+//
+// On a GPU a task is run by one block for each iteration, and its frame is the block's shared memory. All
+// small storage is a thread's own, and nothing is split off, since a call would send registers to memory.
 #include "ir/rewrite.h"
 #include "lower/counting.h"
 #include "lower/frame.h"
 #include "lower/passes.h"
 #include "lower/split.h"
+#include "support/integers.h"
 
 #include <inttypes.h>
 
@@ -17,6 +21,7 @@ typedef ARRAY(Op *) OpList;
 typedef struct Outliner {
   Context *context;
   const Function *kernel;
+  bool is_for_gpu;
   FrameLayout layout;
   const Op *entry;  // the operation before which the kernel takes its frame, or null if it needs none
   Op *frame;        // of the function being built; null before the entry
@@ -96,8 +101,9 @@ static void enter_frame(Rewriter *rewriter) {
     bytes = zeroed_end(rewriter, op, bytes);
   }
   outliner->frame = build_op(builder, OP_ENTER, type_pointer(&element_u8),
-                             OPERANDS(bytes, build_i64(builder, outliner->layout.task_bytes)), PLAIN);
-  if (offsets.count) build_clear(builder, outliner->frame, fixed_bytes, bytes);
+                             OPERANDS(bytes, build_i64(builder, outliner->layout.task_bytes)),
+                             ATTRIBUTE(is_on_gpu, outliner->is_for_gpu));
+  if (offsets.count && !outliner->is_for_gpu) build_clear(builder, outliner->frame, fixed_bytes, bytes);
 
   int next = 0;
   FOR_EACH_OP (op, outliner->kernel->body) {
@@ -160,6 +166,17 @@ static void bind_variable(Rewriter *rewriter, const Op *parallel, int index, Op 
       build_binary(builder, OP_ADD, range.start, build_binary(builder, OP_MUL, iteration, range.step));
 }
 
+// Binds the variables of the ranges up to `last` to the digits of a flattened iteration.
+static void bind_variables(Rewriter *rewriter, const Op *parallel, Op *const *counts, int last,
+                           Op *iteration) {
+  Builder *builder = &rewriter->builder;
+  for (int index = last; index > 0; index--) {
+    bind_variable(rewriter, parallel, index, build_binary(builder, OP_MOD, iteration, counts[index]));
+    iteration = build_binary(builder, OP_DIV, iteration, counts[index]);
+  }
+  bind_variable(rewriter, parallel, 0, iteration);
+}
+
 // A row is one run of the last range. Enters a loop over the rows that [*first, *end) touches, binds
 // the other ranges' variables, and narrows the bounds to that row, so that only a row costs divisions.
 static void enter_rows(Rewriter *rewriter, const Op *parallel, Op *const *counts, Op **first, Op **end) {
@@ -173,11 +190,7 @@ static void enter_rows(Rewriter *rewriter, const Op *parallel, Op *const *counts
   *first =
       build_binary(builder, OP_MAX, build_binary(builder, OP_SUB, *first, row_start), build_i64(builder, 0));
   *end = build_binary(builder, OP_MIN, build_binary(builder, OP_SUB, *end, row_start), counts[last]);
-  for (int index = last - 1; index > 0; index--) {
-    bind_variable(rewriter, parallel, index, build_binary(builder, OP_MOD, row, counts[index]));
-    row = build_binary(builder, OP_DIV, row, counts[index]);
-  }
-  bind_variable(rewriter, parallel, 0, row);
+  bind_variables(rewriter, parallel, counts, last - 1, row);
 }
 
 // `counts` are the kernel's, and are replaced by the task's.
@@ -193,13 +206,29 @@ static void task_build(Task *task, const Op *parallel, Op **counts) {
   for (int index = 1; index < ranges; index++) counts[index] = task_capture(task, counts[index]);
   task_import_all(task, parallel);
 
-  if (ranges > 1) enter_rows(rewriter, parallel, counts, &first, &end);
-  bind_variable(rewriter, parallel, ranges - 1, build_counted_for(builder, first, end, 1));
+  if (outliner->is_for_gpu) {
+    bind_variables(rewriter, parallel, counts, ranges - 1, first);
+  } else {
+    if (ranges > 1) enter_rows(rewriter, parallel, counts, &first, &end);
+    bind_variable(rewriter, parallel, ranges - 1, build_counted_for(builder, first, end, 1));
+  }
   rewrite_block(rewriter, parallel->blocks[0]);
   function_sweep(&outliner->context->arena, builder->function);
 
   for (int i = 0; i < task->imports.count; i++) rewriter->values[task->imports.items[i]->id] = NULL;
   outliner->frame = kernel_frame;
+}
+
+static int64_t shared_bytes(const Outliner *outliner, const Op *parallel) {
+  int64_t bytes = 0, count = 0;
+  FOR_EACH_NESTED_OP (op, parallel->blocks[0])
+    if (is_in_frame(outliner, op) && op_is_integer(op->operands[0], &count))
+      bytes = int_max(bytes, outliner->layout.offsets[op->id] + count * element_bytes(op->type.element));
+  return bytes;
+}
+
+static const Function *function_finish(const Outliner *outliner, const Function *function) {
+  return outliner->is_for_gpu ? function : function_split(outliner->context, function);
 }
 
 static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
@@ -218,6 +247,11 @@ static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
   const char *name = string_format(arena, "task%d", outliner->task_count++);
   Function *function = function_new(arena, name, FUNCTION_TASK, LEVEL_LOOP);
   function->span = parallel->span;
+  if (outliner->is_for_gpu) {
+    function->name = string_format(arena, "%s_%s", outliner->kernel->name, name);
+    function->threads = parallel->as.threads;
+    function->shared_bytes = shared_bytes(outliner, parallel);
+  }
   Task task = {.rewriter = {builder_at_end(outliner->context, function), outliner->task_values,
                             rewriter->rule, outliner},
                .kernel = rewriter};
@@ -225,7 +259,7 @@ static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
   ARRAY_PUSH(arena, &task.operands, total);
   task_build(&task, parallel, counts);
   return build_op(builder, OP_LAUNCH, (Type){0}, task.operands.count, task.operands.items,
-                  ATTRIBUTE(callee, function_split(outliner->context, function)));
+                  ATTRIBUTE(callee, function_finish(outliner, function)));
 }
 
 static Op *outline_op(Rewriter *rewriter, Op *op) {
@@ -242,19 +276,21 @@ static void explain_scratch(Text *text, const Outliner *outliner) {
   bool has_zeroed = false;
   FOR_EACH_OP (op, outliner->kernel->body) has_zeroed |= is_zeroed(op);
   if (has_zeroed) text_print(text, " beside its `scratch` buffers");
-  if (outliner->task_count)
+  if (outliner->task_count && !outliner->is_for_gpu)
     text_print(text, ", and %" PRId64 " for each thread", outliner->layout.task_bytes);
   text_print(text, "\n");
 }
 
 const Function *pass_outline(Lowering *lowering, const Function *function) {
   Arena *arena = &lowering->context->arena;
+  bool is_for_gpu = target_is_gpu(lowering->target);
   Outliner outliner = {.context = lowering->context,
                        .kernel = function,
-                       .layout = frame_layout(arena, function, FRAME_STACK_BYTES),
+                       .is_for_gpu = is_for_gpu,
+                       .layout = frame_layout(arena, function, is_for_gpu ? INT64_MAX : FRAME_STACK_BYTES),
                        .task_values = ARENA_ARRAY(arena, Op *, function->op_count)};
   if (needs_frame(&outliner)) outliner.entry = find_entry(&outliner);
   const Function *result = function_rewrite(lowering->context, function, LEVEL_LOOP, outline_op, &outliner);
   if (lowering->explanation) explain_scratch(lowering->explanation, &outliner);
-  return function_split(lowering->context, result);
+  return function_finish(&outliner, result);
 }

@@ -25,3 +25,10 @@ Pass pass_version;   // bounds checks out of loops over lists
 Pass pass_apply;     // the routines that decode and encode table types
 Pass pass_legalize;  // math functions, and conversions that the target lacks
 Pass pass_outline;   // `parallel` to tasks, and storage to frames
+
+// A GPU's own, in gpu/. They take the place of `route`, `distribute`, `vectorize` and `version`.
+Pass pass_gpu_route;      // gives each sparse product a sparse entry, or makes it a dense one
+Pass pass_grid;           // statements outside any `parallel` into one of their own
+Pass pass_gpu_distribute; // chooses warps, and puts each local in registers or in shared memory
+Pass pass_threads;        // tiles to what one thread of a block does, with its barriers
+Pass pass_access;         // vectors to aligned or single accesses, and the host's reads to fetches

@@ -5,6 +5,7 @@
 // Reading a description runs it, which for a large instruction takes longer than loading all else. So a
 // user's is read at once, to report its mistakes, and a shipped one when it is first wanted.
 #include "support/diagnostic.h"
+#include "tables/fragments.h"
 #include "tables/loader.h"
 #include "tables/recognise.h"
 #include "tables/variant.h"
@@ -17,13 +18,11 @@ struct TableEntry {
 };
 
 static const Key entry_keys[] = {
-    {"name", true},         {"arch", true},
-    {"features", false},    {"cycles", true},
-    {"computes", true},     {"llvm", true},
-    {"temporaries", false}, {"registers", false},
-    {"exact_when", false},  {"subnormals", false},
-    {"load", false},        {"store", false},
-    {"variants", false},    {0},
+    {"name", true},         {"arch", true},       {"features", false},
+    {"cycles", true},       {"computes", true},   {"llvm", true},
+    {"temporaries", false}, {"registers", false}, {"exact_when", false},
+    {"subnormals", false},  {"load", false},      {"store", false},
+    {"variants", false},    {"fragments", false}, {0},
 };
 
 static bool read_description(Context *context, const Node *node, Intrinsic *entry) {
@@ -91,6 +90,7 @@ static bool read_operands(Context *context, const Node *node, Intrinsic *entry) 
   read_by_operand(context, node_find(node, "exact_when"), entry, read_range);
   read_by_operand(context, node_find(node, "load"), entry, read_load);
   read_by_operand(context, node_find(node, "store"), entry, read_store);
+  if (entry->has_fragments) fragments_read(context, node_find(node, "fragments"), entry);
   return true;
 }
 
@@ -121,6 +121,7 @@ static bool entry_load(Loader *loader, const Node *node) {
   entry->flushes_subnormals = field_choice(context, node_find(node, "subnormals"), "treatment of subnormals",
                                            subnormals, COUNT_OF(subnormals)) == 1;
   entry->llvm = field_source(context, node_find(node, "llvm"));
+  fragments_declare(context, node_find(node, "fragments"), entry);
   if (loader->is_shipped)
     slot->unread = node;
   else if (!read_operands(context, node, entry))

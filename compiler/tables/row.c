@@ -4,7 +4,10 @@
 #include "support/integers.h"
 #include "tables/loader.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+enum { OLDEST_CAPABILITY = 80 }; // the first with asynchronous copies
 
 static int row_index(const Tables *tables, const char *name) {
   for (int i = 0; i < tables->rows.count; i++)
@@ -41,11 +44,40 @@ static int read_power_of_two(Context *context, const Node *node, int low, int hi
   return otherwise;
 }
 
+static bool row_is_gpu(const Target *row) {
+  return row->arch && strcmp(row->arch, "nvptx64") == 0;
+}
+
+// The name of a GPU's processor says which GPUs run its code.
+static void row_read_gpu(const Tables *tables, const Node *node, Target *row) {
+  Context *context = tables->context;
+  const Node *shared = node_find(node, "shared_bytes");
+  if (!row_is_gpu(row)) {
+    if (shared && row->arch) diagnostic_error(context, shared->span, "only a GPU has shared memory");
+    return;
+  }
+  if (!shared && !row->shared_bytes)
+    diagnostic_error(context, node->span, "missing key 'shared_bytes' in a GPU");
+  row->shared_bytes = field_integer(context, shared, 1 << 10, 1 << 20, row->shared_bytes);
+  Target host = {
+      .name = "host", .arch = tables->host_arch, .triple = tables->host.triple, .vector_bytes = 16};
+  row->host = arena_copy(&context->arena, &host, sizeof host);
+  if (!node_find(node, "cpu") || !row->cpu) return;
+  char *suffix = NULL;
+  long capability =
+      strncmp(row->cpu, "sm_", strlen("sm_")) ? 0 : strtol(row->cpu + strlen("sm_"), &suffix, 10);
+  if (capability < OLDEST_CAPABILITY || capability > INT16_MAX)
+    diagnostic_error(context, node_find(node, "cpu")->span, "expected 'sm_%d' or a later GPU",
+                     OLDEST_CAPABILITY);
+  row->capability = (int)capability;
+  row->is_exact = suffix && *suffix;
+}
+
 static void row_read_sizes(Context *context, const Node *node, Target *row) {
   row->vector_bytes = read_power_of_two(context, node_find(node, "vector_bytes"), 16, 64, row->vector_bytes);
   row->masked_bytes = read_power_of_two(context, node_find(node, "masked_bytes"), 0, 8, row->masked_bytes);
-  row->vector_registers =
-      (int)field_integer(context, node_find(node, "vector_registers"), 8, 64, row->vector_registers);
+  row->vector_registers = (int)field_integer(context, node_find(node, "vector_registers"), 8,
+                                             row_is_gpu(row) ? 255 : 64, row->vector_registers);
   row->l1_bytes = field_integer(context, node_find(node, "l1_bytes"), 1 << 10, 1 << 30, row->l1_bytes);
   row->l2_bytes = field_integer(context, node_find(node, "l2_bytes"), 1 << 10, 1 << 30, row->l2_bytes);
   row->bypass_bytes = field_integer(context, node_find(node, "bypass_bytes"), 0, 1 << 30, row->bypass_bytes);
@@ -61,8 +93,9 @@ static void row_read_triple(Context *context, const Node *node, Target *row) {
   const char *arch = arch_of_triple(context, triple);
   if (row->arch && strcmp(row->arch, arch) != 0) {
     diagnostic_error(context, node->span, "the target that this one extends is for '%s'", row->arch);
-  } else if (strcmp(arch, "x86_64") != 0 && strcmp(arch, "aarch64") != 0) {
-    diagnostic_error(context, node->span, "tilec compiles for 'x86_64' and 'aarch64', not for '%s'", arch);
+  } else if (strcmp(arch, "x86_64") != 0 && strcmp(arch, "aarch64") != 0 && strcmp(arch, "nvptx64") != 0) {
+    diagnostic_error(context, node->span,
+                     "tilec compiles for 'x86_64', 'aarch64' and 'nvptx64', not for '%s'", arch);
   } else {
     row->triple = triple;
     row->arch = arch;
@@ -92,6 +125,7 @@ static void row_load(Loader *loader, const Node *node) {
       {"l1_bytes", is_new},
       {"l2_bytes", is_new},
       {"bypass_bytes", false},
+      {"shared_bytes", false},
       {"masked_bytes", false},
       {"converts_f16", false},
       {"rounds_floats", false},
@@ -107,6 +141,7 @@ static void row_load(Loader *loader, const Node *node) {
   row_read_triple(context, node_find(node, "triple"), row);
   row_read_sizes(context, node, row);
   if (node_find(node, "cpu")) row->cpu = field_name(context, node_find(node, "cpu"));
+  row_read_gpu(tables, node, row);
   NameList features = features_read(loader, node_find(node, "features"), row->arch);
   if (!row->name || context->error_count > errors) return;
 
@@ -194,7 +229,6 @@ static void report_unknown_target(const Tables *tables, const char *name) {
     if (group_find(tables, tables->groups.items[i].name))
       ARRAY_PUSH(&context->arena, &known, tables->groups.items[i].name);
   const char *hint = diagnostic_suggestion(context, name, known.items, known.count);
-  if (!strncmp(name, "sm_", strlen("sm_"))) hint = "; this version of tilec does not compile for GPUs";
   diagnostic_error(context, (Span){0}, "unknown target '%s'%s", name,
                    *hint ? hint : "; 'tilec targets' lists them");
 }

@@ -15,6 +15,7 @@
 static const char usage[] =
     "usage: generator [--seed FIRST] [--count N] [--target NAME] [--jobs N] [--ir] [--list] [--print]\n"
     "  --ir     interpret each program's lowered IR, for any target, and compile nothing\n"
+    "           (a GPU's is always interpreted, and its code is compiled but not run)\n"
     "  --list   name every failing seed, instead of shrinking the first and stopping\n"
     "  --print  only print the programs\n";
 
@@ -29,7 +30,7 @@ typedef struct Campaign {
 
 // Shared between the jobs.
 typedef struct Tally {
-  atomic_int_fast64_t taken, passed, failed;
+  atomic_int_fast64_t taken, passed, failed, refused;
 } Tally;
 
 typedef struct Failure {
@@ -77,30 +78,34 @@ static void failure_report(Arena *arena, Choices *choices, Setup setup, const Ve
   if (verdict->stage > STAGE_TILE_IR) sample_print_call(&sample, setup, failure.verdict.run);
 }
 
-static bool seed_passes(const Campaign *campaign, uint64_t seed) {
+static void seed_try(const Campaign *campaign, uint64_t seed, Tally *tally) {
   Arena arena = {0};
   Choices choices = {0};
   uint64_t random = seed;
   Sample sample =
       sample_write(&arena, (Chooser){.arena = &arena, .random = &random, .at = {.group = &choices}});
-  Setup setup = {.pipeline = campaign->pipelines.items[seed % (uint64_t)campaign->pipelines.count],
+  Pipeline *pipeline = campaign->pipelines.items[seed % (uint64_t)campaign->pipelines.count];
+  Setup setup = {.pipeline = pipeline,
                  .seed = seed,
-                 .runs_lower_ir = campaign->only_interprets || seed % LOWER_IR_SHARE == 0,
+                 .runs_lower_ir = campaign->only_interprets || seed % LOWER_IR_SHARE == 0 ||
+                                  target_is_gpu(pipeline->targets.items[0]),
                  .compiles = !campaign->only_interprets};
   Verdict verdict = campaign->prints ? (Verdict){.stage = STAGE_PASSED} : sample_try(&sample, setup);
   if (campaign->prints) printf("// seed %" PRIu64 "\n%s", seed, sample.text);
   if (verdict.stage != STAGE_PASSED && campaign->lists) verdict_print(&verdict, setup);
   if (verdict.stage != STAGE_PASSED && !campaign->lists) failure_report(&arena, &choices, setup, &verdict);
   arena_free(&arena);
-  return verdict.stage == STAGE_PASSED;
+  atomic_fetch_add(verdict.is_refused              ? &tally->refused
+                   : verdict.stage == STAGE_PASSED ? &tally->passed
+                                                   : &tally->failed,
+                   1);
 }
 
 static void job_run(const Campaign *campaign, Tally *tally) {
   while (campaign->lists || !tally->failed) {
     int64_t index = tally->taken++;
     if (index >= campaign->count) break;
-    atomic_fetch_add(
-        seed_passes(campaign, (uint64_t)(campaign->seed + index)) ? &tally->passed : &tally->failed, 1);
+    seed_try(campaign, (uint64_t)(campaign->seed + index), tally);
     (void)fflush(stdout);
   }
 }
@@ -108,6 +113,7 @@ static void job_run(const Campaign *campaign, Tally *tally) {
 static bool host_runs(const Pipeline *pipeline) {
   const Target *host = tables_resolve_targets(pipeline->tables, "native").items[0];
   const Target *target = pipeline->targets.items[0];
+  if (target_is_gpu(target)) return true;
   for (int i = 0; i < target->features.count; i++)
     if (!target_has_feature(host, target->features.items[i]->name)) return false;
   return strcmp(host->arch, target->arch) == 0;
@@ -178,9 +184,11 @@ int main(int count, char **words) {
     }
   job_run(&campaign, tally);
   while (wait(NULL) > 0) continue;
+  if (tally->refused)
+    printf("SKIP generator: %" PRIdFAST64 " programs have tiles that do not fit the GPU\n", tally->refused);
   if (!campaign.prints)
     printf("%" PRIdFAST64 " passed, %" PRIdFAST64 " failed, %d skipped\n", tally->passed, tally->failed,
-           skipped);
+           skipped + (int)tally->refused);
   context_free(context);
-  return tally->passed != campaign.count;
+  return tally->passed + tally->refused != campaign.count;
 }

@@ -52,6 +52,10 @@ static void trial_start(Trial *trial) {
   Pipeline *pipeline = trial->setup.pipeline;
   if (trial->setup.seed % 2) cache_shrink(pipeline);
   const char *text = trial->sample->text;
+  // The entries that samples name are for any processor, and a GPU has its own.
+  for (const char *at; target_is_gpu(pipeline->targets.items[0]) && (at = strstr(text, "_generic\""));)
+    text =
+        string_format(&trial->context->arena, "%.*s_warp%s", (int)(at - text), text, at + strlen("_generic"));
   pipeline_check(pipeline, source_from_text(trial->context, "sample.tile", text, strlen(text)));
   trial_require_no_errors(trial);
   trial->kernel = pipeline->program.kernels.items[0];
@@ -84,6 +88,11 @@ static void trial_compare(const Trial *trial, Stage stage, const Function *funct
 static const Unit *trial_lower(const Trial *trial, Level level) {
   trial->verdict->stage = STAGE_LOWER;
   const Unit *unit = pipeline_lower(trial->setup.pipeline, level);
+  // A GPU may refuse large tiles, if it says what would fit.
+  if (trial->context->error_count == 1 && strstr(text_string(&trial->context->messages), "would fit")) {
+    *trial->verdict = (Verdict){.stage = STAGE_PASSED, .is_refused = true};
+    _exit(0);
+  }
   trial_require_no_errors(trial);
   return unit;
 }
@@ -94,7 +103,11 @@ static void trial_finish(const Trial *trial) {
                   NULL);
   const Unit *unit = trial_lower(trial, LEVEL_LOOP);
   if (trial->setup.runs_lower_ir) trial_compare(trial, STAGE_LOOP_IR, unit->kernels[0].items[0], NULL);
-  if (trial->setup.compiles) {
+  if (trial->setup.compiles && target_is_gpu(unit->targets.items[0])) {
+    trial->verdict->stage = STAGE_COMPILE;
+    codegen_emit(trial->context, unit, OUTPUT_OBJECT, &(Text){.arena = &trial->context->arena});
+    trial_require_no_errors(trial);
+  } else if (trial->setup.compiles) {
     trial->verdict->stage = STAGE_COMPILE;
     Executable *executable = executable_load(trial->context, unit);
     trial_require_no_errors(trial);

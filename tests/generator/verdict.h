@@ -26,9 +26,10 @@ typedef struct Setup {
 } Setup;
 
 typedef struct Verdict {
-  Stage stage; // where it failed
-  int signal;  // that ended it, or 0
-  int run;     // which of the sample's calls
+  Stage stage;     // where it failed
+  int signal;      // that ended it, or 0
+  int run;         // which of the sample's calls
+  bool is_refused; // as too large for the target, which is no failure
   char message[2000];
 } Verdict;
 

@@ -194,9 +194,9 @@ static const struct {
     {"targets: [{name: t, extends: `haswel}]", "did you mean 'haswell'"},
     {"targets: [{name: `native, extends: haswell}]", "cannot be defined"},
     {"targets: [`{name: t, triple: x86_64-linux-gnu, cpu: x86-64}]", "missing key 'vector_bytes'"},
-    {"targets: [{name: t, triple: `nvptx64-nvidia-cuda, cpu: sm_80, vector_bytes: 16, vector_registers: 32,"
+    {"targets: [{name: t, triple: `riscv64-linux-gnu, cpu: generic, vector_bytes: 16, vector_registers: 32,"
      " l1_bytes: 4096, l2_bytes: 4096}]",
-     "not for 'nvptx64'"},
+     "not for 'riscv64'"},
     {"targets: [{name: g, arch: x86_64, members: [`armv8-a]}]", "is not for 'x86_64'"},
     {"targets: [{name: g, arch: x86_64, members: `[]}]", "at least one"},
     {"features: [{name: f, arch: x86_64, implies: [`g], probes: []}]", "unknown feature 'g'"},
@@ -284,7 +284,7 @@ START_TEST(targets_resolve_best_first) {
 START_TEST(a_wrong_list_of_targets_is_explained) {
   static const char *const cases[][2] = {{"haswel", "did you mean 'haswell'"},
                                          {"haswell,", "unknown target ''"},
-                                         {"sm_80", "GPUs"},
+                                         {"sm_80,haswell", "cannot hold both"},
                                          {"haswell,armv8-a", "cannot hold both"}};
   ck_assert_str_eq(resolved(cases[_i][0]), "");
   expect_message(cases[_i][1]);
