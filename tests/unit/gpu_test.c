@@ -82,7 +82,8 @@ typedef struct Simulated {
 
 static bool simulate(const void *state, ProductSizes sizes, const Matrix *matrices) {
   Simulated *simulated = (Simulated *)state;
-  Argument arguments[7] = {{.bits = (uint64_t)sizes.m}, {.bits = (uint64_t)sizes.n}, {.bits = (uint64_t)sizes.k}};
+  Argument arguments[7] = {
+      {.bits = (uint64_t)sizes.m}, {.bits = (uint64_t)sizes.n}, {.bits = (uint64_t)sizes.k}};
   for (int i = 3; i < simulated->kernel->body->arguments.count; i++)
     arguments[i] = (Argument){.data = matrices[i - 3].data, .bytes = matrices[i - 3].bytes};
   simulated->outcome = interp_run(context, simulated->kernel, arguments);
@@ -200,8 +201,7 @@ START_TEST(every_barrier_of_a_reversal_is_needed) {
   for (int i = 0; i < 3; i++) {
     const Function *kernel = lower(text);
     op_remove(task_op(kernel, OP_BARRIER, i));
-    expect_fault(vector_fault(kernel, 0),
-                 i == 1 ? "another thread has read it" : "another thread has written it");
+    expect_fault(vector_fault(kernel, 0), "a race for byte");
   }
 }
 

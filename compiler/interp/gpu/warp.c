@@ -79,16 +79,17 @@ static bool matrix_gather(const ThreadBlock *block, const Thread *lanes, Whole *
                           bool compares) {
   const Op *operand = lanes->at->operands[fragment];
   int bits = whole->matrices[fragment].type.element->bits;
-  int64_t per_word = operand->type.element->bits / bits;
+  uint64_t mask = UINT64_MAX >> (element_u64.bits - bits);
+  int64_t words = type_count(operand->type);
   const int *index = whole->indices[fragment];
   for (int lane = 0; lane < WARP_LANES; lane++)
-    for (int64_t reg = 0; reg < whole->registers[fragment]; reg++) {
-      uint64_t value = thread_slots(block, &lanes[lane], operand)[reg / per_word];
-      if (per_word > 1) value = value >> reg % per_word * bits & ((UINT64_C(1) << bits) - 1);
-      uint64_t *element = &whole->values[fragment].elements[*index++];
-      if (compares && *element != value) return false;
-      *element = value;
-    }
+    for (int64_t word = 0; word < words; word++)
+      for (int shift = 0; shift < operand->type.element->bits; shift += bits) {
+        uint64_t value = thread_slots(block, &lanes[lane], operand)[word] >> shift & mask;
+        uint64_t *element = &whole->values[fragment].elements[*index++];
+        if (compares && *element != value) return false;
+        *element = value;
+      }
   return true;
 }
 
