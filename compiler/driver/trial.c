@@ -71,7 +71,8 @@ static TrialResult trial_compare(const Trial *trial) {
   struct sigaction action = {.sa_sigaction = on_access_fault, .sa_flags = SA_SIGINFO};
   sigaction(SIGSEGV, &action, NULL);
   sigaction(SIGBUS, &action, NULL);
-  alarm(PATIENCE_SECONDS + (unsigned)(time(NULL) - start));
+  // A simulation of every thread is far slower than the interpreter.
+  if (!executable_is_simulated(trial->executable)) alarm(PATIENCE_SECONDS + (unsigned)(time(NULL) - start));
   Outcome got = executable_run(trial->executable, trial->kernel, arguments_with(call, trial->compiled));
   alarm(0);
 
