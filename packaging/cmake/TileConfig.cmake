@@ -2,7 +2,8 @@
 #
 #   Tile::tilec     the compiler
 #   Tile::runtime   libtile.a and tile.h
-#   Tile::PART      libtile_PART.a, such as Tile::sparse; each is also a component
+#   Tile::sparse    libtile_sparse.a and tile_sparse.h
+#   Tile::cuda      libtile_cuda.a and tile_cuda.h, the runtime of kernels for a GPU
 #
 # Everything is found from where this file lies, so the installation can be moved.
 
@@ -13,6 +14,15 @@ if(CMAKE_VERSION VERSION_LESS 3.20)
 endif()
 cmake_policy(VERSION 3.20...3.31)
 
+# System libraries are given as flags, since a bare `m` could be the name of a target.
+function(_tile_import_library name file)
+  add_library(Tile::${name} STATIC IMPORTED)
+  set_target_properties(Tile::${name} PROPERTIES
+    IMPORTED_LOCATION "${prefix}/lib/${file}"
+    INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include"
+    INTERFACE_LINK_LIBRARIES "${ARGN}")
+endfunction()
+
 function(_tile_import_targets)
   # The real path matters where /lib is a link to /usr/lib.
   file(REAL_PATH "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" here)
@@ -20,21 +30,9 @@ function(_tile_import_targets)
 
   add_executable(Tile::tilec IMPORTED)
   set_target_properties(Tile::tilec PROPERTIES IMPORTED_LOCATION "${prefix}/bin/tilec")
-
-  add_library(Tile::runtime STATIC IMPORTED)
-  set_target_properties(Tile::runtime PROPERTIES
-    IMPORTED_LOCATION "${prefix}/lib/libtile.a"
-    INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include"
-    INTERFACE_LINK_LIBRARIES "-lpthread;-lm") # a bare `m` could be the name of a target
-
-  foreach(part sparse cuda)
-    if(EXISTS "${prefix}/lib/libtile_${part}.a")
-      add_library(Tile::${part} STATIC IMPORTED)
-      set_target_properties(Tile::${part} PROPERTIES
-        IMPORTED_LOCATION "${prefix}/lib/libtile_${part}.a"
-        INTERFACE_LINK_LIBRARIES "Tile::runtime;-ldl")
-    endif()
-  endforeach()
+  _tile_import_library(runtime libtile.a -lpthread -lm)
+  _tile_import_library(sparse libtile_sparse.a Tile::runtime)
+  _tile_import_library(cuda libtile_cuda.a -ldl -lpthread -lm)
 endfunction()
 
 if(NOT TARGET Tile::tilec)

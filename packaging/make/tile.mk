@@ -8,7 +8,8 @@
 #   app.o: scale.h
 #
 # TILEFLAGS holds options for tilec. TILE_OUTPUT, if it is set before the `include`, is the directory for
-# objects and headers. TILE_SPARSE_LIBS takes the place of TILE_LIBS in a program that uses tile_sparse.h.
+# objects and headers. TILE_SPARSE_LIBS and TILE_CUDA_LIBS are TILE_LIBS with the sparse library, and with the
+# runtime for GPUs.
 
 tile_space := $(subst ,, )
 tile_escape = $(subst $(tile_space),\ ,$1)
@@ -23,6 +24,7 @@ TILEC ?= $(call tile_quote,$(tile_prefix)/bin/tilec)
 TILE_CFLAGS = -I$(call tile_quote,$(tile_prefix)/include) -I$(TILE_OUTPUT)
 TILE_LIBS = -L$(call tile_quote,$(tile_prefix)/lib) -ltile -lpthread -lm
 TILE_SPARSE_LIBS = -ltile_sparse $(TILE_LIBS)
+TILE_CUDA_LIBS = -ltile_cuda -ldl $(TILE_LIBS)
 
 # Depfiles share one directory, so that they are found without a list of the sources. Each import also
 # becomes a target, so that deleting one does not stop make.

@@ -59,6 +59,13 @@ int main(void) {
   printf("%g\n", c);
 }
 END
+  # A refused call needs no GPU.
+  echo 'kernel twice(N: size, inout X: f32[N]) { parallel n in 0..N step 128 { X[n:+128] *= 2; } }' >twice.tile
+  cat >gpu.c <<'END'
+#include "twice.h"
+#include <tile_cuda.h>
+int main(void) { return tile_cuda_get_stream() || twice(-1, 0) == TILE_OK || !*tile_last_error(); }
+END
 }
 
 # LANGUAGE MAIN KIND
@@ -117,6 +124,9 @@ test_pkg_config() {
   expect_equal "$(./app)" '11 30 refused'
   eval "$CC csr.c $(pkg-config --cflags --libs tile-sparse) -o csr"
   expect_equal "$(./csr)" 42
+  "$INSTALLATION/bin/tilec" twice.tile --target sm_80 -o twice.o --header twice.h
+  eval "$CC gpu.c twice.o $(pkg-config --cflags --libs tile-cuda) -o gpu"
+  ./gpu
   expect_equal "tilec $(pkg-config --modversion tile)" "$("$INSTALLATION/bin/tilec" --version)"
 }
 
@@ -131,9 +141,13 @@ app: app.o out/kernels/shift.o out/kernels/decode.o
 	$(CC) $^ $(TILE_LIBS) -o $@
 app.o: out/kernels/shift.h out/kernels/decode.h
 csr: LDLIBS = $(TILE_SPARSE_LIBS)
+gpu: out/twice.o
+gpu: LDLIBS = $(TILE_CUDA_LIBS)
+out/twice.o out/twice.h: TILEFLAGS = --target sm_80
 END
   expect_rebuilds ./app make TARGET=$BASELINE
-  expect_status 0 make csr
+  expect_status 0 make csr gpu
+  ./gpu
   expect_equal "$(./csr)" 42
 }
 
@@ -142,10 +156,15 @@ test_cmake_with_make_a_static_library_and_only_c() {
   write_project
   write_cmake_lists C app.c ''
   echo 'add_executable(csr csr.c)
-target_link_libraries(csr Tile::sparse)' >>CMakeLists.txt
+target_link_libraries(csr Tile::sparse)
+tile_add_library(twice SHARED twice.tile TARGETS sm_80)
+add_executable(gpu gpu.c)
+target_link_libraries(gpu twice)
+add_custom_target(m)' >>CMakeLists.txt
   expect_status 0 cmake -B out -G 'Unix Makefiles'
   expect_rebuilds out/app cmake --build out
   expect_equal "$(out/csr)" 42
+  out/gpu
 }
 
 test_cmake_with_ninja_a_shared_library_and_only_cxx() {
