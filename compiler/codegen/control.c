@@ -82,7 +82,8 @@ static void emit_for(Emitter *emitter, const Op *op) {
   continue_in(emitter, body);
   LLVMValueRef variable = LLVMBuildPhi(builder, LLVMTypeOf(start), "");
   llvm_add_incoming(variable, start, before);
-  emitter->values[op->blocks[0]->arguments.items[0]->id] = op->as.is_coarse ? llvm_opaque(machine, variable) : variable;
+  emitter->values[op->blocks[0]->arguments.items[0]->id] =
+      op->as.is_coarse ? llvm_opaque(machine, variable) : variable;
   emit_block(emitter, op->blocks[0]);
   lines_locate(emitter->variant->lines, op->span);
   emit_back_edge(emitter, op, variable);
@@ -188,6 +189,9 @@ static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   case OP_LAUNCH: emit_launch(emitter, op); return NULL;
   case OP_REQUIRE: emit_require(emitter, op); return NULL;
   case OP_IF: emit_if(emitter, op); return NULL;
+  case OP_READ:
+    return op->as.is_pinned ? pin_in_order(emitter, emit_memory(emitter, op), op->type)
+                            : emit_memory(emitter, op);
   case OP_FOR: emit_for(emitter, op); return NULL;
   case OP_BREAK: emit_break(emitter); return NULL;
   default: return op_has(op, TRAIT_ELEMENTWISE) ? emit_elementwise(emitter, op) : emit_memory(emitter, op);

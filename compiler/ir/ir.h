@@ -281,11 +281,11 @@ typedef union Attribute {
     // threads see it once its function has returned.
     bool bypasses_caches;
   } access;
-  bool is_pinned;   // OP_OFFSET: it is computed here, and not folded into the accesses that use it
+  bool is_pinned; // OP_OFFSET or OP_READ: it is done here, and not folded into what uses it
   struct {
-bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
-bool is_coarse; // OP_FOR: an iteration is so long that its addresses are not worth stepping
-};
+    bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
+    bool is_coarse;   // OP_FOR: an iteration is so long that its addresses are not worth stepping
+  };
   struct {
     bool is_rare;     // OP_IF: the condition is seldom true
     bool is_shortcut; // OP_IF: its second block is right whatever the condition

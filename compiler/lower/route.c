@@ -86,12 +86,14 @@ static Op *build_held_codes(Builder *builder, const Operands *operands, const Pr
                     product->sparse.codes);
 }
 
-// The rows of one panel lie one after another, `columns` of each.
-static Op *build_held_by_panel(Builder *builder, Op *tile, int64_t columns) {
+// Panel by panel, then by teams of `rows`, then by the panel's `columns`. A spare team at the end lets a warp
+// read a whole vector from any step.
+static Op *build_held_by_panel(Builder *builder, Op *tile, int64_t rows, int64_t columns) {
   Distribution distribution = {.rank = 2};
   distribution_append(&distribution, 1, HOLDER_WARP, tile->type.extents[1] / columns);
-  distribution_append(&distribution, 0, HOLDER_WARP, tile->type.extents[0]);
+  distribution_append(&distribution, 0, HOLDER_WARP, tile->type.extents[0] / rows + 1);
   distribution_append(&distribution, 1, HOLDER_REGISTER, columns);
+  distribution_append(&distribution, 0, HOLDER_LANE, rows);
   return build_held(builder, tile, bytes_intern(builder->context, &distribution, sizeof distribution));
 }
 
@@ -104,9 +106,9 @@ static void build_team_route(Builder *builder, const Operands *operands, const P
   Op *all[OPERAND_TEAM_ENDS + 1] = {[ROLE_C] = operands->c, operands->clear};
   all[ROLE_A] = build_held(builder, a, product->distributions[ROLE_A]);
   all[OPERAND_CODES] = build_held_codes(builder, operands, product);
-  all[OPERAND_TEAM_VALUES] = build_held_by_panel(builder, teams.values, steps);
-  all[OPERAND_TEAM_COLUMNS] = build_held_by_panel(builder, teams.columns, steps);
-  all[OPERAND_TEAM_ENDS] = build_held_by_panel(builder, teams.ends, 1);
+  all[OPERAND_TEAM_VALUES] = build_held_by_panel(builder, teams.values, TEAM_ROWS, steps);
+  all[OPERAND_TEAM_COLUMNS] = build_held_by_panel(builder, teams.columns, TEAM_ROWS, steps);
+  all[OPERAND_TEAM_ENDS] = build_held_by_panel(builder, teams.ends, 1, 1);
   all[ROLE_B] = build_held_factor(builder, operands, product, ROLE_B);
   build_op(builder, OP_GEMM_SP, (Type){0}, COUNT_OF(all), all, ATTRIBUTE(product, product));
 }
@@ -165,10 +167,10 @@ static Op *route_rule(Rewriter *rewriter, Op *op) {
   const Router *router = rewriter->state;
   Builder *builder = &rewriter->builder;
   Operands operands = operands_of(rewriter, op, router->ranges);
-  bool can_team = !router->is_late[op->operands[ROLE_A]->id] &&
-                  !router->is_late[op->operands[OPERAND_CODES]->id] &&
-                  teams_can_form(operands.factors[ROLE_A], operands.codes);
-  Routes routes = routes_choose(router->lowering, &operands.problem, op->as.product, can_team);
+  bool is_late =
+      router->is_late[op->operands[ROLE_A]->id] || router->is_late[op->operands[OPERAND_CODES]->id];
+  int64_t team_bytes = is_late ? 0 : teams_element_bytes(operands.factors[ROLE_A], operands.codes);
+  Routes routes = routes_choose(router->lowering, &operands.problem, op->as.product, team_bytes);
   Op *is_thin = NULL;
   if (routes.thin) is_thin = build_is_thin(builder, operands.factors[ROLE_B], routes.thin->sparse.columns);
   if (routes.thin && op_equals(is_thin, false)) {

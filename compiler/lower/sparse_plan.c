@@ -1,5 +1,6 @@
 #include "lower/sparse_plan.h"
 
+#include "lower/prepack/plan.h"
 #include "lower/teams.h"
 #include "support/integers.h"
 
@@ -27,6 +28,7 @@ typedef struct Planner {
   const Problem *problem;
   const Product *asked;
   IntrinsicList entries;
+  int64_t team_bytes;
 } Planner;
 
 // Whether its fragments are plain vectors: one row of a, and in each lane of c a run of b along K.
@@ -157,11 +159,21 @@ static Product *plan_addressed(const Planner *planner, const Intrinsic *entry) {
   return plan_panels(planner, entry, panel_width(planner, entry, most), GROUP_DEPTH);
 }
 
+// What got no slot would be computed in every call. Few rows take much padding, in either of A's layouts.
+static bool block_has_room_for_teams(const Planner *planner, const Intrinsic *entry) {
+  enum { KEPT_IN_A_WORD = WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT };
+  int64_t rows = planner->problem->m;
+  int64_t given = KEPT_IN_A_WORD * planner->team_bytes + element_bytes(&element_u32); // for a word of a row
+  int64_t held = int_round_up(rows, entry->n) * given +
+                 (int_round_up(rows, TEAM_ROWS) + TEAM_ROWS) * (given + KEPT_IN_A_WORD);
+  return held <= MAX_BLOCK_GROWTH * rows * given;
+}
+
 // Null if teams would not pay. Their panels are whole, since a run's columns come from all over one.
 static Product *plan_teams(const Planner *planner, const Intrinsic *entry) {
   int64_t most = accumulator_room(planner, entry) / TEAM_ROWS;
   int64_t width = panel_width(planner, entry, planner->asked->policy == POLICY_FULL_COL ? most / 2 : most);
-  if (width < TEAM_VECTORS || planner->problem->m < entry->n) return NULL;
+  if (width < TEAM_VECTORS || !block_has_room_for_teams(planner, entry)) return NULL;
   Product *product = plan_panels(planner, entry, width, 1);
   SparsePlan *plan = &product->sparse;
   while (plan->depth > MAX_TEAM_DEPTH || planner->problem->k % plan->depth) plan->depth -= WORD_DEPTH;
@@ -213,9 +225,14 @@ static const char *expansion_reason(const Planner *planner, const Match *address
                : NULL;
 }
 
-Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked, bool can_team) {
-  Planner planner = {lowering, &lowering->context->arena, problem, asked,
-                     tables_intrinsics_for(lowering->tables, lowering->target)};
+Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked,
+                     int64_t team_bytes) {
+  Planner planner = {lowering,
+                     &lowering->context->arena,
+                     problem,
+                     asked,
+                     tables_intrinsics_for(lowering->tables, lowering->target),
+                     team_bytes};
   Product *expanded = product_new(&planner, ROUTE_EXPANDED, NULL, 0);
   if (problem->k % WORD_DEPTH) {
     const char *reason = string_format(planner.arena, "the tile's K is not a multiple of %d", WORD_DEPTH);
@@ -225,7 +242,7 @@ Routes routes_choose(const Lowering *lowering, const Problem *problem, const Pro
   if (routes.thin && problem->n <= routes.thin->sparse.columns) return (Routes){.wide = routes.thin};
   Match addressed = best_match(&planner, false, can_address);
   routes.expansion = expansion_reason(&planner, &addressed);
-  routes.wide = routes.expansion ? expanded : can_team ? plan_teams(&planner, addressed.intrinsic) : NULL;
+  routes.wide = routes.expansion ? expanded : team_bytes ? plan_teams(&planner, addressed.intrinsic) : NULL;
   if (!routes.wide) routes.wide = plan_addressed(&planner, addressed.intrinsic);
   return routes;
 }

@@ -15,6 +15,7 @@ typedef struct Routes {
   const char *expansion; // why `wide` expands A, if it does
 } Routes;
 
-// `can_team` says that A can be put in the order of teams.h ahead of time.
-Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked, bool can_team);
+// `team_bytes` is the size of A's elements if A can be put in the order of teams.h ahead of time, or else 0.
+Routes routes_choose(const Lowering *lowering, const Problem *problem, const Product *asked,
+                     int64_t team_bytes);
 void routes_explain(const Lowering *lowering, const Routes *routes, Span span);

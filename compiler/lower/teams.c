@@ -33,10 +33,11 @@ static bool is_loaded(const Op *source) {
   return source->code == OP_LOAD && !region_field_bits(source->operands[0]);
 }
 
-bool teams_can_form(Op *values, Op *codes) {
+int64_t teams_element_bytes(Op *values, Op *codes) {
   int64_t depth = values->type.extents[1] / GROUP_KEPT * GROUP_DEPTH;
-  return is_loaded(source_of(values)) && is_loaded(source_of(codes)) &&
-         codes->type.extents[1] * codes->type.element->bits == depth;
+  bool can_form = is_loaded(source_of(values)) && is_loaded(source_of(codes)) &&
+                  codes->type.extents[1] * codes->type.element->bits == depth;
+  return can_form ? element_bytes(source_of(values)->type.element) : 0;
 }
 
 // Loads a source again, with `axis` rounded up to whole teams.

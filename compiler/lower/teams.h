@@ -20,8 +20,9 @@ typedef struct Teams {
   Op *ends;    // u32[teams, panels]: where each run but the last ends, which may be past the last step
 } Teams;
 
-// Whether these are read from regions, which unlike tiles can be given more rows.
-bool teams_can_form(Op *values, Op *codes);
+// What each of the values takes in its region. It is 0 unless both operands are read from regions, which
+// unlike tiles can be given more rows.
+int64_t teams_element_bytes(Op *values, Op *codes);
 
 // `depth` is that of a panel, and divides K.
 Teams build_teams(Builder *builder, Op *values, Op *codes, int64_t depth);

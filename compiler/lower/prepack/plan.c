@@ -13,7 +13,6 @@ enum {
   MAX_RECIPE = 400,      // operations on tiles, counted as a tree
   MAX_DEPTH = 400,       // of any operations
   SAMPLE_SIZE = 1 << 16, // growth is judged with every size at this value
-  MAX_GROWTH = 3,
   CACHE_LINE_BYTES = 64,
   NEGLIGIBLE_SHARE = 32, // alignment may waste one byte in this many
 };
@@ -137,7 +136,7 @@ static void learn_buffer(Planner *planner, const Op *buffer) {
     const Op *sample = facts_of(planner, buffer->operands[1 + axis])->sample;
     bytes *= sample ? sampled(sample) : SAMPLE_SIZE;
   }
-  planner->room += MAX_GROWTH * bytes;
+  planner->room += MAX_BLOCK_GROWTH * bytes;
 }
 
 // A route's operands are worth a slot each, even where another route has its own or A grows by expanding.

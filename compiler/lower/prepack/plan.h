@@ -8,7 +8,10 @@
 
 #include "ir/distribution.h"
 
-enum { MAX_GROUP_LOOPS = 8 };
+enum {
+  MAX_GROUP_LOOPS = 8,
+  MAX_BLOCK_GROWTH = 3, // slots may take so many times the buffers' bytes
+};
 
 // Loop variables, outermost first. It is compared as bytes.
 typedef struct Loops {

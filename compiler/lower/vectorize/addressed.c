@@ -77,12 +77,16 @@ static void prefetch_values(const Panel *panel, const SparseOperands *at, const 
 }
 
 // Each warp fetches one row of the B that will be packed next.
-static void prefetch_next_b(const Panel *panel, const SparseOperands *at, Op *row) {
+static void prefetch_next_b(const Panel *panel, Op *row) {
   Builder *builder = panel->grid->builder;
-  if (!panel->next_b.first || panel->next_b.row_bytes > MAX_PREFETCHED_ROW_BYTES) return;
-  Op *first = stream_row(builder, &panel->next_b, quotient(builder, row, panel->height), at->b);
-  for (int64_t byte = 0; byte < panel->next_b.row_bytes; byte += CACHE_LINE_BYTES)
+  const Stream *next = &panel->next_b;
+  if (!next->first || next->row_bytes > MAX_PREFETCHED_ROW_BYTES) return;
+  Op *warp = quotient(builder, row, panel->height);
+  build_if(builder, is_below(builder, warp, next->rows));
+  Op *first = build_offset(builder, next->first, product_of(builder, warp, next->stride));
+  for (int64_t byte = 0; byte < next->row_bytes; byte += CACHE_LINE_BYTES)
     build_prefetch(builder, first, build_i64(builder, byte), 2);
+  builder_leave(builder);
 }
 
 static void rows_multiply(const Panel *panel, Op *row, const SparseOperands *at) {
@@ -106,6 +110,25 @@ static Op *accumulator_address(const Panel *panel, const Storage *c, Op *first_r
                       build_i64(builder, accumulator % panel->width * grid->product->sparse.lanes));
 }
 
+static Op *address_of(Builder *builder, Op *pointer) {
+  return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(pointer), PLAIN);
+}
+
+// The destination is seldom in the cache, and the stores would wait for it one by one.
+static void prefetch_result(const Panel *panel, Op *first_row) {
+  Builder *builder = panel->grid->builder;
+  Type type = panel_vector(panel, ROLE_C);
+  build_if(builder, build_binary(builder, OP_NE, address_of(builder, panel->result.pointer),
+                                 address_of(builder, panel->grid->c->pointer)));
+  for (int row = 0; row < panel->height; row++) {
+    Op *first = accumulator_address(panel, &panel->result, first_row, row * panel->width);
+    for (int64_t i = 0; i < panel->width * type_count(type);
+         i += CACHE_LINE_BYTES / element_bytes(type.element))
+      build_prefetch(builder, first, build_i64(builder, i), 2);
+  }
+  builder_leave(builder);
+}
+
 static void warp_emit(Panel *panel, Op *row) {
   const SparseGrid *grid = panel->grid;
   Builder *builder = grid->builder;
@@ -121,7 +144,8 @@ static void warp_emit(Panel *panel, Op *row) {
                       ? build_constant(builder, type, 0)
                       : build_read(builder, type, accumulator_address(panel, grid->c, row, i), NULL));
 
-  prefetch_next_b(panel, &at, row);
+  prefetch_next_b(panel, row);
+  prefetch_result(panel, row);
   if (grid->product->sparse.has_teams)
     team_multiply(panel, row, at.b);
   else

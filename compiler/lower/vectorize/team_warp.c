@@ -20,18 +20,37 @@ static Op *b_row(const Team *team, Op *offset) {
                   ATTRIBUTE(is_pinned, true));
 }
 
-// One step's multiplies for a set of members that have the same column.
-static void members_multiply(const Team *team, Op *step, unsigned members) {
+// `together` has the whole step's values, or is null.
+static Op *member_value(const Team *team, Op *first, Op *together, int member) {
+  Builder *builder = team->panel->grid->builder;
+  if (together) return build_shuffle(builder, together, together, 1, &member);
+  return build_read(builder, panel_vector(team->panel, ROLE_A), team->values, plus(builder, first, member));
+}
+
+// A step's multiplies for a set of members that have the same column. `first` is the step's offset.
+static void members_multiply(const Team *team, Op *first, Op *together, unsigned members) {
   const Panel *panel = team->panel;
-  Builder *builder = panel->grid->builder;
-  Op *row = b_row(team, plus(builder, step, __builtin_ctz(members) * team->steps));
+  Op *row = b_row(team, plus(panel->grid->builder, first, __builtin_ctz(members)));
   Op *a[TEAM_ROWS] = {0};
   for (int i = 0; i < TEAM_ROWS; i++)
-    if (members >> i & 1)
-      a[i] = build_read(builder, panel_vector(panel, ROLE_A), team->values,
-                        plus(builder, step, i * team->steps));
+    if (members >> i & 1) a[i] = member_value(team, first, together, i);
   for (int column = 0; column < panel->width; column++)
     panel_multiply(panel, a, row, column * panel->grid->product->sparse.lanes, column);
+}
+
+// Loads bound a step unless all share, so one load brings its values, if there are registers for the shuffles
+// that take them apart.
+static void step_multiply(const Team *team, Op *first, unsigned sharers) {
+  Builder *builder = team->panel->grid->builder;
+  int spare = team->panel->grid->product->sparse.accumulators - TEAM_ROWS * team->panel->width;
+  Op *together = NULL;
+  if (spare >= TEAM_ROWS && __builtin_popcount(sharers) < TEAM_ROWS)
+    together =
+        build_op(builder, OP_READ, type_vector(team->values->type.element, int_power_of_two_above(TEAM_ROWS)),
+                 OPERANDS(team->values, first), ATTRIBUTE(is_pinned, true));
+  if (sharers) members_multiply(team, first, together, sharers);
+  for (unsigned member = 1; member < 1 << TEAM_ROWS; member *= 2)
+    if (!(sharers & member)) members_multiply(team, first, together, member);
 }
 
 static void prefetch_later_team(const Team *team, Op *pointer) {
@@ -63,10 +82,8 @@ void team_multiply(const Panel *panel, Op *row, Op *b) {
     Op *field = build_with(builder, OP_SHR, ends, (int64_t)run * RUN_END_BITS);
     if (run + 1 < RUN_COUNT)
       end = lesser(builder, end, build_with(builder, OP_AND, field, (1 << RUN_END_BITS) - 1));
-    Op *step = build_counted_for(builder, start, end, 1);
-    if (run_sharers[run]) members_multiply(&team, step, run_sharers[run]);
-    for (unsigned member = 1; member < 1 << TEAM_ROWS; member *= 2)
-      if (!(run_sharers[run] & member)) members_multiply(&team, step, member);
+    step_multiply(&team, times(builder, build_counted_for(builder, start, end, 1), TEAM_ROWS),
+                  run_sharers[run]);
     builder_leave(builder);
     start = end;
   }
