@@ -5,6 +5,12 @@ Op *build_saturating(Builder *builder, Opcode code, Op *a, Op *b) {
   return build_select(builder, overflows, build_i64(builder, INT64_MAX), build_binary(builder, code, a, b));
 }
 
+Op *build_unsigned(Builder *builder, Opcode code, Op *a, Op *b) {
+  Op *result = build_binary(builder, code, build_convert(builder, a, &element_u64),
+                            build_convert(builder, b, &element_u64));
+  return build_convert(builder, result, &element_i64);
+}
+
 // The distance between the ends may not fit in an i64, but it does in a u64.
 Op *build_trip_count(Builder *builder, Op *start, Op *end, Op *step) {
   Op *zero = build_i64(builder, 0);

@@ -171,8 +171,8 @@ static void bind_variables(Rewriter *rewriter, const Op *parallel, Op *const *co
                            Op *iteration) {
   Builder *builder = &rewriter->builder;
   for (int index = last; index > 0; index--) {
-    bind_variable(rewriter, parallel, index, build_binary(builder, OP_MOD, iteration, counts[index]));
-    iteration = build_binary(builder, OP_DIV, iteration, counts[index]);
+    bind_variable(rewriter, parallel, index, build_unsigned(builder, OP_MOD, iteration, counts[index]));
+    iteration = build_unsigned(builder, OP_DIV, iteration, counts[index]);
   }
   bind_variable(rewriter, parallel, 0, iteration);
 }
@@ -183,8 +183,8 @@ static void enter_rows(Rewriter *rewriter, const Op *parallel, Op *const *counts
   Builder *builder = &rewriter->builder;
   int last = parallel->blocks[0]->arguments.count - 1;
   Op *one = build_i64(builder, 1);
-  Op *last_row = build_binary(builder, OP_DIV, build_binary(builder, OP_SUB, *end, one), counts[last]);
-  Op *row = build_counted_for(builder, build_binary(builder, OP_DIV, *first, counts[last]),
+  Op *last_row = build_unsigned(builder, OP_DIV, build_binary(builder, OP_SUB, *end, one), counts[last]);
+  Op *row = build_counted_for(builder, build_unsigned(builder, OP_DIV, *first, counts[last]),
                               build_binary(builder, OP_ADD, last_row, one), 1);
   Op *row_start = build_binary(builder, OP_MUL, row, counts[last]);
   *first =

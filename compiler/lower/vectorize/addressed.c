@@ -51,9 +51,9 @@ static void multiply(const Panel *panel, const SparseOperands *at, const Steps *
   int64_t lanes = product->sparse.lanes;
   int64_t group_stride = GROUP_DEPTH * product->sparse.columns;
   Op *codes = build_convert(builder, build_read(builder, steps->type, steps->codes[row], NULL), &element_i64);
-  Op *position = both(
-      builder, unsigned_binary(builder, OP_SHR, codes, build_i64(builder, (int64_t)kept * POSITION_BITS)),
-      build_i64(builder, GROUP_DEPTH - 1));
+  Op *position =
+      both(builder, build_unsigned(builder, OP_SHR, codes, build_i64(builder, (int64_t)kept * POSITION_BITS)),
+           build_i64(builder, GROUP_DEPTH - 1));
   Op *b = build_offset(builder, build_offset(builder, at->b, times(builder, steps->group, group_stride)),
                        times(builder, position, lanes));
   Op *values = build_offset(builder, at->values, times(builder, steps->group, GROUP_KEPT * lanes));

@@ -1,6 +1,7 @@
 // Shorthand for arithmetic on positions, which are i64 scalars.
 #pragma once
 
+#include "lower/counting.h"
 #include "lower/vectorize/vectorizer.h"
 #include "support/integers.h"
 
@@ -35,19 +36,12 @@ static inline Op *times(Builder *builder, Op *a, int64_t b) {
   return product_of(builder, a, build_i64(builder, b));
 }
 
-// An operation on the bits of two i64 values, taken as unsigned.
-static inline Op *unsigned_binary(Builder *builder, Opcode code, Op *a, Op *b) {
-  Op *result = build_binary(builder, code, build_convert(builder, a, &element_u64),
-                            build_convert(builder, b, &element_u64));
-  return build_convert(builder, result, &element_i64);
-}
-
 // These are for values that are not negative.
 static inline Op *quotient(Builder *builder, Op *a, int64_t b) {
-  return b == 1 ? a : unsigned_binary(builder, OP_DIV, a, build_i64(builder, b));
+  return b == 1 ? a : build_unsigned(builder, OP_DIV, a, build_i64(builder, b));
 }
 static inline Op *modulo(Builder *builder, Op *a, int64_t b) {
-  return unsigned_binary(builder, OP_MOD, a, build_i64(builder, b));
+  return build_unsigned(builder, OP_MOD, a, build_i64(builder, b));
 }
 static inline Op *rounded_down(Builder *builder, Op *a, int64_t b) {
   return times(builder, quotient(builder, a, b), b);

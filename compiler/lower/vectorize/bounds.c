@@ -21,8 +21,8 @@ static Op *positions_before(Builder *builder, Window window, Op *is_backward, Op
                           plus(builder, difference(builder, bound, window.start), -1));
   Op *steps = op_equals(window.step, 1)
                   ? room
-                  : unsigned_binary(builder, OP_DIV, room, build_unary(builder, OP_ABS, window.step));
-  Op *count = unsigned_binary(builder, OP_MIN, plus(builder, steps, 1), window.count);
+                  : build_unsigned(builder, OP_DIV, room, build_unary(builder, OP_ABS, window.step));
+  Op *count = build_unsigned(builder, OP_MIN, plus(builder, steps, 1), window.count);
   count = build_select(builder, build_binary(builder, OP_EQ, window.step, zero), window.count, count);
   return build_select(builder, is_before, count, zero);
 }
