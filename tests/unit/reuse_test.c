@@ -44,6 +44,11 @@ static const struct {
      "}",
      true},
     {"f32", "for r in 0..2 { " OVER_K("B[k:+40, n:+48] * f32(r + 1)") " }", true},
+    // Only the first slice may clear, though the depth does not start at 0, and the rows of b run backwards.
+    {"f32",
+     "acc = 1; for k in 0..K step 40 {"
+     "  gemm(A[m:+32, k - 3:+40], B[K - 1 - k:+40:-1, n:+48], acc, clear_accum = k == 0); }",
+     true},
     {"f32", OVER_K("W[E[m] % 3, k:+40, n:+48]"), false},
     {"f32", "for r in 0..2 { gemm(A[m:+32, :32], S[m, :, n:+48], acc); S[m, :, n:+48] = B[:32, n:+48]; }",
      false},
@@ -73,6 +78,24 @@ START_TEST(every_way_gives_the_same_product) {
 }
 END_TEST
 
+// The last job is a helper's, and leaves nothing for the others.
+static void run_backwards(void *context, tile_job *job, void *argument, int count) {
+  (void)context;
+  while (count--) job(argument, count);
+}
+
+START_TEST(a_helper_forgets_its_packs_between_calls) {
+  Specimen specimen = specimen_of("f32", kernels[0].body);
+  Executable *code = specimen_compile(&specimen);
+  ck_assert_int_eq(tile_set_executor(&(tile_executor){.run = run_backwards, .threads = 2}), TILE_OK);
+  specimen_check_compiled(&specimen, code, (int64_t[]){64, 48, 40});
+  specimen_check_compiled(&specimen, code, (int64_t[]){65, 48, 40});
+  tile_set_executor(NULL);
+  executable_free(code);
+  context_free(specimen.context);
+}
+END_TEST
+
 START_TEST(iterations_that_share_a_pack_are_neighbours) {
   Specimen specimen = specimen_of("f32", kernels[0].body);
   const Op *op = lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_DISTRIBUTED)->body->last;
@@ -87,6 +110,7 @@ Suite *test_suite(void) {
   TCase *tests = tcase_create("reuse");
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, every_way_gives_the_same_product, 0, COUNT_OF(kernels));
+  tcase_add_test(tests, a_helper_forgets_its_packs_between_calls);
   tcase_add_test(tests, iterations_that_share_a_pack_are_neighbours);
   suite_add_tcase(suite, tests);
   return suite;
