@@ -1,23 +1,7 @@
 // Accesses, vectors' lanes and control flow, compiled and compared with the interpreter between guard pages.
 #include "ir/scalar.h"
-#include "support/loop_kernel.h"
+#include "support/loop_fixture.h"
 #include "support/test.h"
-
-static LoopKernel *kernel;
-static Builder *builder;
-
-static void set_up(void) {
-  kernel = loop_kernel_new();
-  builder = &kernel->builder;
-}
-
-static void tear_down(void) {
-  loop_kernel_free(kernel);
-}
-
-static Op *i64(int64_t value) {
-  return build_i64(builder, value);
-}
 
 // start, start + 1 and so on.
 static Op *positions_from(Op *start, Type shape) {

@@ -1,24 +1,8 @@
 // Tasks and frames, by value: the outlined kernel, interpreted and compiled, against the kernel before.
 #include "lower/frame.h"
 #include "lower/split.h"
-#include "support/loop_kernel.h"
+#include "support/loop_fixture.h"
 #include "support/test.h"
-
-static LoopKernel *kernel;
-static Builder *builder;
-
-static void set_up(void) {
-  kernel = loop_kernel_new();
-  builder = &kernel->builder;
-}
-
-static void tear_down(void) {
-  loop_kernel_free(kernel);
-}
-
-static Op *i64(int64_t value) {
-  return build_i64(builder, value);
-}
 
 static Op *read_i64(Op *pointer, Op *offset) {
   return build_read(builder, type_scalar(&element_i64), pointer, offset);
