@@ -29,7 +29,7 @@ static const Function *lower(const char *text) {
 
 // Where element `i` of a lane's fragment lies. The manual gives a, the dense b and c as formulas of a lane's
 // group and its thread in that group, with a sparse a's columns counted before compression. It gives the
-// sparse b and the codes as pictures; those are as in CUTLASS's layouts for the same shapes.
+// sparse b and the codes as pictures; those are as in TileLang's and CUTLASS's layouts for the same shapes.
 typedef struct Cell {
   int row, column;
 } Cell;
