@@ -190,8 +190,8 @@ static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   case OP_REQUIRE: emit_require(emitter, op); return NULL;
   case OP_IF: emit_if(emitter, op); return NULL;
   case OP_READ:
-    return op->as.is_pinned ? pin_in_order(emitter, emit_memory(emitter, op), op->type)
-                            : emit_memory(emitter, op);
+    return op->as.access.is_pinned ? pin_in_order(emitter, emit_memory(emitter, op), op->type)
+                                   : emit_memory(emitter, op);
   case OP_FOR: emit_for(emitter, op); return NULL;
   case OP_BREAK: emit_break(emitter); return NULL;
   default: return op_has(op, TRAIT_ELEMENTWISE) ? emit_elementwise(emitter, op) : emit_memory(emitter, op);

@@ -280,8 +280,9 @@ typedef union Attribute {
     // OP_WRITE: past the caches, of a vector that lies at a multiple of its size or of 64 bytes. Other
     // threads see it once its function has returned.
     bool bypasses_caches;
+    bool is_pinned; // a read is done here into a register, and not folded into what uses it
   } access;
-  bool is_pinned; // OP_OFFSET or OP_READ: it is done here, and not folded into what uses it
+  bool is_pinned; // OP_OFFSET: it is computed here, and not folded into the accesses that use it
   struct {
     bool cannot_wrap; // OP_FOR: the step is positive and end + step does not overflow
     bool is_coarse;   // OP_FOR: an iteration is so long that its addresses are not worth stepping

@@ -47,7 +47,7 @@ static void step_multiply(const Team *team, Op *first, unsigned sharers) {
   if (spare >= TEAM_ROWS && __builtin_popcount(sharers) < TEAM_ROWS)
     together =
         build_op(builder, OP_READ, type_vector(team->values->type.element, int_power_of_two_above(TEAM_ROWS)),
-                 OPERANDS(team->values, first), ATTRIBUTE(is_pinned, true));
+                 OPERANDS(team->values, first), ATTRIBUTE(access.is_pinned, true));
   if (sharers) members_multiply(team, first, together, sharers);
   for (unsigned member = 1; member < 1 << TEAM_ROWS; member *= 2)
     if (!(sharers & member)) members_multiply(team, first, together, member);
