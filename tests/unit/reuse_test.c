@@ -85,7 +85,7 @@ static void run_backwards(void *context, tile_job *job, void *argument, int coun
 }
 
 START_TEST(a_helper_forgets_its_packs_between_calls) {
-  Specimen specimen = specimen_of("f32", kernels[0].body);
+  Specimen specimen = specimen_of("bf16", kernels[0].body); // which is never read in place
   Executable *code = specimen_compile(&specimen);
   ck_assert_int_eq(tile_set_executor(&(tile_executor){.run = run_backwards, .threads = 2}), TILE_OK);
   specimen_check_compiled(&specimen, code, (int64_t[]){64, 48, 40});
