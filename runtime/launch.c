@@ -188,9 +188,13 @@ __attribute__((noinline)) static tile_status launch_many(const Frame *caller, ti
   return failure.status == TILE_OK ? TILE_OK : tile_rt_fail(failure.status, failure.text);
 }
 
-tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
+tile_status tile_rt_launch2(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
   const Frame *caller = frame_of(frame);
   memory_begin_loop(caller->task_memory, caller->task_bytes);
   if (count == 1) return task(captured, caller->task_memory, 0, 1);
   return count > 0 ? launch_many(caller, task, captured, count) : TILE_OK;
+}
+
+tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
+  return tile_rt_launch2(frame, task, captured, count);
 }

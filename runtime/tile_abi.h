@@ -47,4 +47,8 @@ enum { TILE_RT_CLEARED_BYTES = 64 };
 typedef tile_status tile_rt_task(const void *captured, void *frame, int64_t begin, int64_t end);
 
 // Runs `count` iterations on the pool. If some fail, one's status and text become the caller's.
+tile_status tile_rt_launch2(void *frame, tile_rt_task *task, const void *captured, int64_t count);
+
+// The same, for objects from before a task's frame was cleared. Later ones would give wrong results with the
+// runtime of that time, so they use a name that it lacks.
 tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count);

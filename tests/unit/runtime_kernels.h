@@ -15,7 +15,7 @@ enum { TASK_BYTES = 1000 };
 static inline tile_status call(tile_rt_task *task, const void *captured, int64_t count) {
   void *frame = tile_rt_enter(100, TASK_BYTES);
   if (!frame) return TILE_ERR_MEMORY;
-  tile_status status = tile_rt_launch(frame, task, captured, count);
+  tile_status status = tile_rt_launch2(frame, task, captured, count);
   tile_rt_leave(frame);
   return status;
 }
