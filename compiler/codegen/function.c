@@ -136,7 +136,7 @@ void emit_launch(Emitter *emitter, const Op *op) {
     llvm_store(machine, stored_operand(emitter, op, i), field, 1);
   }
   LLVMValueRef status =
-      llvm_call_runtime(machine, "tile_rt_launch", status_type(machine),
+      llvm_call_runtime(machine, "tile_rt_launch2", status_type(machine),
                         VALUES(emitter_operand(emitter, op, 0), declared(emitter->variant, op->as.callee),
                                captured, emitter_operand(emitter, op, 1)));
   emit_status_check(emitter, status);

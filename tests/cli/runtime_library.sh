@@ -35,6 +35,14 @@ test_every_symbol_has_the_prefix() {
   expect_status 1 grep -v '^tile_' symbols
 }
 
+# Kept packs would go stale in a runtime that does not clear a task's frame. It has only the old name.
+test_an_object_does_not_link_with_a_runtime_that_is_too_old() {
+  expect_status 0 tilec "$ROOT/dsl-examples/softmax.tile" -o softmax.o
+  nm --undefined-only softmax.o >symbols
+  expect_status 0 grep -w tile_rt_launch2 symbols
+  expect_status 1 grep -w tile_rt_launch symbols
+}
+
 test_header_serves_c89_and_cxx() {
   require_tools c++
   printf '#include <tile.h>\nint main(void) { return tile_set_threads(-1); }\n' | tee main.c >main.cpp

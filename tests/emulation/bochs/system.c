@@ -27,7 +27,8 @@ void tile_rt_leave(void *frame) {
   (void)frame;
 }
 
-tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
+tile_status tile_rt_launch2(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
   (void)frame;
+  for (int i = 0; i < TILE_RT_CLEARED_BYTES; i++) task_frame[i] = 0;
   return count > 0 ? task(captured, task_frame, 0, count) : TILE_OK;
 }
