@@ -79,6 +79,12 @@ static bool linker_run(Context *context, const LinkPaths *paths) {
 }
 
 static bool is_for_this_machine(Context *context, const Target *target) {
+  if (target_is_gpu(target)) {
+    diagnostic_error(context, (Span){0},
+                     "there is no shared library for '%s'; emit an object and link it with -ltile_cuda",
+                     target->name);
+    return false;
+  }
   const char *host = codegen_host(context).triple;
   if (strncmp(host, target->triple, strcspn(host, "-") + 1) == 0) return true;
   diagnostic_error(context, (Span){0},
