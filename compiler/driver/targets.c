@@ -1,4 +1,5 @@
 // `tilec targets`: lists the names that --target takes, and which of them this processor runs.
+// A GPU's are simulated.
 #include "driver/command.h"
 
 #include <stdio.h>
@@ -11,8 +12,11 @@ static bool runs_on(const Target *target, const Target *native) {
 }
 
 static void target_print(const Target *target, const Target *native) {
-  printf("%-16s %-8s %-15s %2d x %3d bits  %-4s ", target->name, target->arch, target->cpu,
-         target->vector_registers, 8 * target->vector_bytes, runs_on(target, native) ? "yes" : "no");
+  bool is_gpu = target_is_gpu(target);
+  const char *here = is_gpu ? "sim" : runs_on(target, native) ? "yes" : "no";
+  printf("%-16s %-8s %-15s %2d x %*d bits  %-4s ", target->name, target->arch, target->cpu,
+         target->vector_registers, is_gpu ? 2 : 3, is_gpu ? element_u32.bits : 8 * target->vector_bytes,
+         here);
   for (int i = 0; i < target->features.count; i++)
     printf("%c%s", i ? ',' : ' ', target->features.items[i]->name);
   putchar('\n');

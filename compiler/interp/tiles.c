@@ -152,10 +152,6 @@ void interp_tile_op(Machine *machine, const Op *op) {
   case OP_CUMSUM: cumsum_run(op, source, result); break;
   case OP_SHUFFLE: shuffle_run(op, source, machine_operand(machine, op, 1), result); break;
   case OP_EXTRACT: result->elements[0] = source->elements[machine_integer(machine, op, 1)]; break;
-  case OP_ASSEMBLE:
-    for (int i = 0; i < op->operand_count; i++)
-      result->elements[i] = machine_operand(machine, op, i)->elements[0];
-    break;
   case OP_ANY: result->elements[0] = any_is_true(source); break;
   default: elementwise_run(machine, op, result);
   }

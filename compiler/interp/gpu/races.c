@@ -6,6 +6,7 @@
 #include "interp/machine.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct Visit {
   uint32_t epoch;
@@ -54,7 +55,14 @@ void race_check(Machine *machine, const Op *op, Pointer pointer, size_t bytes, b
   if (!shadow || (op->code == OP_COMPARE_SWAP && bytes == 1)) return;
   bool may_collide = op->code == OP_COMPARE_SWAP || op->code == OP_ATOMIC_WRITE_SUM ||
                      (op->code == OP_WRITE && op->as.access.may_collide);
+  // Neighbouring bytes have mostly had the same visits, and then fare alike.
+  Shadow before = {0};
   for (size_t i = 0; i < bytes; i++) {
+    if (i && memcmp(&shadow[i], &before, sizeof before) == 0) {
+      shadow[i] = shadow[i - 1];
+      continue;
+    }
+    before = shadow[i];
     const char *hazard = visit_add(machine, &shadow[i], writes, may_collide);
     if (hazard)
       machine_fault(machine, op, "a race for byte %" PRIu64 " of %s: %s", pointer.offset + i,

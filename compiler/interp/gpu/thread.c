@@ -43,25 +43,48 @@ Pointer thread_place(const ThreadBlock *block, const Thread *thread, const Op *o
                          op->operands[first]->type.element, thread_integer(block, thread, op, first + 1));
 }
 
-unsigned char *aligned_address(Machine *machine, const Op *op, Pointer pointer, int bytes) {
+static unsigned char *range_address(Machine *machine, const Op *op, Pointer pointer, int bytes,
+                                    int alignment) {
   const Storage *storage = pointer.storage;
   if (pointer.offset > storage->size || storage->size - pointer.offset < (size_t)bytes)
     machine_fault(machine, op, "%d bytes are not all inside %s", bytes, storage->name);
-  else if ((uintptr_t)(storage->bytes + pointer.offset) % (uintptr_t)bytes)
+  else if ((uintptr_t)(storage->bytes + pointer.offset) & (uintptr_t)(alignment - 1))
     machine_fault(machine, op, "%d bytes of %s are not aligned", bytes, storage->name);
   return machine_is_running(machine) ? storage->bytes + pointer.offset : NULL;
 }
 
-// A GPU has no masked or unaligned vectors in any memory that threads share.
-static void access_check(const ThreadBlock *block, const Thread *thread, const Op *op) {
-  Type type = op->code == OP_READ ? op->type : op->operands[2]->type;
-  if (!type.rank || thread_pointer(block, thread, op->operands[0]).storage->is_private) return;
-  int64_t bytes = type_count(type) * element_bytes(type.element);
-  if (op->as.access.is_aligned)
-    aligned_address(block->machine, op, thread_place(block, thread, op, 0),
-                    bytes < WIDEST_BYTES ? (int)bytes : WIDEST_BYTES);
-  else
-    machine_fault(block->machine, op, "a vector is not known to be aligned");
+unsigned char *aligned_address(Machine *machine, const Op *op, Pointer pointer, int bytes) {
+  return range_address(machine, op, pointer, bytes, bytes);
+}
+
+// A GPU moves only whole vectors, and in memory that threads share they must be aligned.
+static unsigned char *vector_address(const ThreadBlock *block, const Thread *thread, const Op *op,
+                                     int bytes) {
+  Machine *machine = block->machine;
+  Pointer pointer = thread_place(block, thread, op, 0);
+  bool writes = op->code == OP_WRITE;
+  if (op->operand_count > 2 + writes || op->operands[1]->type.rank)
+    machine_fault(machine, op, "a vector has a mask or gathers");
+  if (pointer.storage->is_private) return range_address(machine, op, pointer, bytes, 1);
+  if (!op->as.access.is_aligned) machine_fault(machine, op, "a vector is not known to be aligned");
+  if (writes && pointer.storage->is_read_only)
+    machine_fault(machine, op, "%s is read-only", pointer.storage->name);
+  unsigned char *address =
+      range_address(machine, op, pointer, bytes, bytes < WIDEST_BYTES ? bytes : WIDEST_BYTES);
+  if (address) race_check(machine, op, pointer, (size_t)bytes, writes);
+  return address;
+}
+
+static void vector_move(const ThreadBlock *block, const Thread *thread, const Op *op, const Op *vector) {
+  const Element *element = vector->type.element;
+  int count = (int)vector->type.extents[0], size = element_bytes(element);
+  unsigned char *address = vector_address(block, thread, op, count * size);
+  uint64_t *lanes = thread_slots(block, thread, vector);
+  for (int lane = 0; address && lane < count; lane++, address += size)
+    if (op->code == OP_WRITE)
+      memory_write(address, element, lanes[lane]);
+    else
+      lanes[lane] = memory_read(address, element);
 }
 
 static void value_bind(const ThreadBlock *block, const Thread *thread, const Op *op) {
@@ -71,7 +94,6 @@ static void value_bind(const ThreadBlock *block, const Thread *thread, const Op 
 }
 
 static void common_op_run(const ThreadBlock *block, const Thread *thread, const Op *op) {
-  if (op->code == OP_READ || op->code == OP_WRITE) access_check(block, thread, op);
   value_bind(block, thread, op);
   for (int i = 0; i < op->operand_count; i++) value_bind(block, thread, op->operands[i]);
   bool gives_pointer = op->type.kind == TYPE_POINTER;
@@ -169,6 +191,23 @@ static const Op *thread_run_op(const ThreadBlock *block, Thread *thread, const O
   case OP_COPY: copy_begin(block, thread, op); break;
   case OP_COMMIT: thread->groups++; break;
   case OP_AWAIT: copies_await(machine, thread, op->as.groups); break;
+  case OP_READ:
+  case OP_WRITE: {
+    const Op *moved = op->code == OP_READ ? op : op->operands[2];
+    if (moved->type.rank)
+      vector_move(block, thread, op, moved);
+    else
+      common_op_run(block, thread, op);
+    break;
+  }
+  // These two are most of what a product does.
+  case OP_EXTRACT:
+    *thread_slots(block, thread, op) = thread_slots(block, thread, op->operands[0])[op->operands[1]->as.bits];
+    break;
+  case OP_ASSEMBLE:
+    for (int i = 0; i < op->operand_count; i++)
+      thread_slots(block, thread, op)[i] = (uint64_t)thread_integer(block, thread, op, i);
+    break;
   default: common_op_run(block, thread, op);
   }
   return NULL;

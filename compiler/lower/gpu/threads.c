@@ -121,8 +121,8 @@ const Function *pass_threads(Lowering *lowering, const Function *function) {
                              arena_allocate(arena, sizeof *threader.staged * (size_t)function->op_count)};
     const Function *result = function_rewrite(lowering->context, function, LEVEL_LOOP, threads_op, &threader);
     int64_t bytes = frame_layout(arena, result, INT64_MAX).task_bytes, room = lowering->target->shared_bytes;
-    // A third slot is not worth the last third of the memory, which smaller GPUs of one generation lack.
-    if (bytes <= (slots > 2 && threader.has_slots ? room / 3 * 2 : room)) {
+    // A third slot may not take the last two fifths, which smaller GPUs of one generation lack.
+    if (bytes <= (slots > 2 && threader.has_slots ? room / 5 * 3 : room)) {
       if (lowering->explanation)
         text_print(lowering->explanation,
                    "  shared memory: %" PRId64 " bytes; loops copy operands %d iterations ahead\n", bytes,
