@@ -181,7 +181,8 @@ static void space_explain(const Tuner *tuner, const Space *space) {
     if (space->items[i].values.count > 1) return;
   const Function *kernel = tuner->kernel.function;
   diagnostic_warning(tuner->pipeline->context, kernel->span,
-                     "'%s' has no setting to search; a tile size, a policy or a k_pack can be one, and --vary names any other",
+                     "'%s' has no setting to search; a tile size, a policy or a k_pack can be one, and "
+                     "--vary names any other",
                      kernel->name);
 }
 
@@ -189,14 +190,17 @@ static void target_tune(Tuner *tuner, const Target *target, double deadline) {
   const Pipeline *pipeline = tuner->pipeline;
   const Call *call = tuner->workload.call;
   Contest contest = {.old = tuning_find(pipeline, &tuner->known, &tuner->kernel, target), .speedup = 1};
-  if (!space_find(pipeline, &tuner->kernel, call, tuner->varied, old_settings(&contest), &contest.space)) return;
+  if (!space_find(pipeline, &tuner->kernel, call, tuner->varied, old_settings(&contest), &contest.space))
+    return;
   space_explain(tuner, &contest.space);
   Executable *standard = pipeline_load_one(pipeline, call->kernel, target);
   messages_flush(pipeline->context);
   if (!standard) return;
   fprintf(stderr, "tuning %s\n", timed_command_heading(call, target));
-  contest.duel = (Duel){.pipeline = pipeline, .target = target, .call = call, .standard = standard, .incumbent = standard};
-  contest.best = space_settings(tuner->arena, &contest.space, space_locate(tuner->arena, &contest.space, (DefineList){0}));
+  contest.duel = (Duel){
+      .pipeline = pipeline, .target = target, .call = call, .standard = standard, .incumbent = standard};
+  contest.best = space_settings(tuner->arena, &contest.space,
+                                space_locate(tuner->arena, &contest.space, (DefineList){0}));
   if (contest_open(tuner, &contest)) contest_hold(tuner, &contest, deadline);
   incumbent_replace(&contest.duel, NULL);
   executable_free(standard);

@@ -138,8 +138,7 @@ static void dimension_add(Arena *arena, Dimension *dimension, const char *value)
   NameList *values = &dimension->values;
   ARRAY_PUSH(arena, values, value);
   int place = values->count - 1;
-  for (; place > 0 && strtod(values->items[place - 1], NULL) > strtod(value, NULL);
-       place--)
+  for (; place > 0 && strtod(values->items[place - 1], NULL) > strtod(value, NULL); place--)
     values->items[place] = values->items[place - 1];
   values->items[place] = value;
 }
@@ -185,7 +184,8 @@ bool space_find(const Pipeline *pipeline, const Variation *kernel, const Call *c
     bool is_pinned = defines_find(&pipeline->options.sema.defines, setting.name) != NULL;
     if (varied.count || is_pinned) dimension.values.count = 0;
     for (int j = 0; j < varied.count; j++)
-      if (strcmp(varied.items[j].name, setting.name) == 0 && !varied_add(pipeline, varied.items[j], &dimension))
+      if (strcmp(varied.items[j].name, setting.name) == 0 &&
+          !varied_add(pipeline, varied.items[j], &dimension))
         return false;
     if (old && !is_pinned) dimension_add(arena, &dimension, old);
     const char *own = value_name(arena, setting.kind, setting.value);
