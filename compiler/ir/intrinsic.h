@@ -20,7 +20,8 @@ typedef struct IntrinsicOperand {
 
 // A GPU's entry is issued by a whole warp, each lane of which holds a fragment of each operand. They go by
 // role, and the codes of a sparse entry come last: a matrix of u16, each for 16 positions along k.
-enum { FRAGMENT_CODES = ROLE_COUNT, FRAGMENT_COUNT, CODE_DEPTH = 16, MAX_FRAGMENT_WORDS = 16 };
+enum { FRAGMENT_CODES = ROLE_COUNT, FRAGMENT_COUNT };
+enum { CODE_DEPTH = 16, MAX_FRAGMENT_WORDS = 16 };
 
 // Whatever the description's spelling, the roles are such that c's neighbouring lanes run along n.
 struct Intrinsic {
