@@ -117,15 +117,24 @@ class ModuleTest(unittest.TestCase):
         padded = np.full((3, 5), -1, np.int16)
         k.strided(whole[:2, :3], padded.T[:2])
         self.same(padded, [[0, 8, -1, -1, -1], [1, 9, -1, -1, -1], [2, 10, -1, -1, -1]])
-        self.assertRaisesRegex(ValueError, "Y must have strides", k.strided, whole, whole.copy())
-        self.assertRaisesRegex(ValueError, "X must have strides", k.strided, whole, a=9)
+        self.assertRaisesRegex(ValueError, "stride of 2 bytes along axis 0", k.strided, whole, whole.copy())
+        self.assertRaisesRegex(ValueError, "X must have a stride of 18", k.strided, whole, a=9)
 
     def test_open_strides_suit_the_kernel(self) -> None:
         x = np.arange(24, dtype=np.uint8).reshape(3, 8)[:, :5]
         self.same(k.padded(x[:1])[1], x[:1])
         self.assertEqual(k.padded(x)[1].strides, (8, 1))
         repeated = np.lib.stride_tricks.as_strided(x, strides=(0, 1))
-        self.assertRaisesRegex(ValueError, "may not be broadcast", k.padded, repeated)
+        self.assertRaisesRegex(ValueError, "X is written, but .* overlap", k.padded, repeated)
+        self.assertTrue(k.stacked(B=2).flags.c_contiguous)
+
+    def test_written_elements_lie_apart(self) -> None:
+        for outer, inner in itertools.product(range(10), repeat=2):
+            offsets = {b * outer + i * inner + j for b in range(2) for i in range(3) for j in range(2)}
+            if len(offsets) == 12:
+                self.assertEqual(k.stacked(B=2, outer=outer, inner=inner).strides, (outer, inner, 1))
+            else:
+                self.assertRaisesRegex(ValueError, "overlap", k.stacked, B=2, outer=outer, inner=inner)
 
     def test_scalars(self) -> None:
         good: list[Any] = [-128, 2**64 - 1, True, 0.1, 1 + 2**-8 + 2**-40, 0.1, 0.1, np.uint8(13)]
@@ -169,6 +178,19 @@ class ModuleTest(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "int must be from 0", k.len_, int=-1)
         self.same(k.len_(int=2), [0, 0])
 
+    def test_terms_need_not_grow(self) -> None:
+        for count, group, level in (64, 32, 0), (4096, 4096, 3), (65536, 16384, 9):
+            arrays = [zeros(n) for n in (count, count // group, 1 << level, level + 1, 70, 2)]
+            self.same(k.falling(*arrays), [group, level, (level + 1) * 100 + 70, 16384])
+
+    def test_a_value_is_inferred_only_if_no_other_fits(self) -> None:
+        for count, groups in itertools.product((*range(1, 12), 63, 4095, 4096), range(1, 5)):
+            fitting = [g for g in range(1, count + 3) if math.ceil(count / g) == groups]
+            if len(fitting) == 1:
+                self.same(k.grouped(zeros(count), zeros(groups)), fitting)
+            else:
+                self.assertRaises(ValueError, k.grouped, zeros(count), zeros(groups))
+
     def test_extents_are_the_kernels_own(self) -> None:
         for a, b, c in itertools.product((-7, -1, 0, 2, 9), (0, 1, 5, 33, 255), (False, True)):
             extents, y = k.extents(a=a, b=b, c=c)
@@ -183,6 +205,8 @@ class ModuleTest(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "for M=2, N=7", k.scaled, floats(2, 6), packed, 3)
         self.assertRaisesRegex(TypeError, "scaled_pack", k.scaled, x, w, 3)
         self.assertRaises(k.TileError, k.scaled, floats(2, 8), packed, 3, N=8)
+        self.assertEqual(k.nibbles_pack(zeros(2)).sizes, {"K": 4})
+        self.assertRaisesRegex(ValueError, "no K fits", k.nibbles_pack, zeros(3))
 
     def test_awkward_names(self) -> None:
         result = k.lambda_(np=np.array([1000], np.int32), def__=1, def_=2, tile_c_lambda_=3, None_=1)

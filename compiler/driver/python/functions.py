@@ -13,15 +13,15 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from library import Packed, _failure, _library
-from parameters import _Block, _Buffer, _overlap, _Scalar
+from parameters import _Block, _Buffer, _overlap, _overlaps_itself, _Scalar
 from terms import (
-    _SCAN,
+    _MAX_TRIES,
+    _candidates,
     _Equation,
     _Layout,
     _least_reaching,
     _names,
     _Sizes,
-    _solutions,
     _Term,
     _unknowns,
     _value,
@@ -34,6 +34,8 @@ _Result = TypeVar("_Result")
 
 class _Function:
     """A C function. `requires` are the kernel's leading conditions, which only choose among solutions."""
+
+    checks_requires = True
 
     def __init__(
         self, symbol: str, parameters: Sequence[_Scalar | _Buffer | _Block], requires: Sequence[_Term] = ()
@@ -53,15 +55,19 @@ class _Function:
         requires = [term for term in self.requires if _unknowns(term, sizes) == [name]]
         return builtins.all(_value(term, {**sizes, name: value}) for term in requires)
 
-    def solve(self, name: str, equations: Sequence[_Equation], sizes: _Sizes) -> list[int]:
-        """At most two values. If the kernel refuses all, one is given, so that it can say why."""
+    def solve(self, name: str, equations: Sequence[_Equation], sizes: _Sizes) -> list[int] | None:
+        """At most two values, or None if there are too many to try."""
         accepted: list[int] = []
         refused: list[int] = []
-        for value in _solutions(name, equations, sizes):
-            (accepted if self.accepts(name, value, sizes) else refused).append(value)
+        for tries, value in builtins.enumerate(_candidates(name, equations, sizes, self.integers[name].high)):
+            if tries == _MAX_TRIES:
+                return None
+            if builtins.all(equation.may_hold({**sizes, name: value}) for equation in equations):
+                (accepted if self.accepts(name, value, sizes) else refused).append(value)
             if len(accepted) == 2:
                 break
-        return accepted or refused[:1]
+        # A kernel that refuses them all is given one, so that it can say why.
+        return accepted or (refused[:1] if self.checks_requires else [])
 
     def infer(self, equations: Sequence[_Equation], sizes: _Sizes) -> None:
         for term, goal in equations:
@@ -70,9 +76,9 @@ class _Function:
         faults = []
         for name in self.integers:
             own = [equation for equation in equations if _unknowns(equation.term, sizes) == [name]]
-            if not own:
+            values = self.solve(name, own, sizes) if own else None
+            if values is None:
                 continue
-            values = self.solve(name, own, sizes)
             if len(values) == 1:
                 sizes[name] = values[0]
                 return self.infer(equations, sizes)
@@ -92,12 +98,13 @@ class _Function:
     def choose_stride(self, sizes: _Sizes) -> None:
         """Gives one open parameter the least accepted value that keeps elements apart, inner axes first."""
         strides = [_Equation(term, b.known_span(sizes)) for b in self.buffers for term in b.strides]
-        open_names = [name for name in self.integers if name not in sizes][::-1]
+        inner_first = [term for buffer in self.buffers for term in buffer.strides[::-1]]
+        open_names = [name for term in inner_first for name in _unknowns(term, sizes)]
         for name in open_names:
             if own := [stride for stride in strides if _unknowns(stride.term, sizes) == [name]]:
                 least = _least_reaching(name, own, sizes)
-                accepted = (v for v in builtins.range(least, least + _SCAN) if self.accepts(name, v, sizes))
-                sizes[name] = builtins.next(accepted, least)
+                tried = builtins.range(least, least + _MAX_TRIES)
+                sizes[name] = builtins.next((v for v in tried if self.accepts(name, v, sizes)), least)
                 return
         sizes[open_names[0]] = 1
 
@@ -148,6 +155,10 @@ class _Function:
         for buffer, layout in builtins.zip(self.buffers, layouts, strict=True):
             if buffer.name not in arrays:
                 arrays[buffer.name] = buffer.allocate(layout)
+            if buffer.access != "in" and _overlaps_itself(array := arrays[buffer.name]):
+                raise ValueError(
+                    f"{buffer.name} is written, but with strides of {array.strides} bytes its elements overlap"
+                )
         scalars |= sizes
         scalars |= {name: array.ctypes.data for name, array in arrays.items()}
         return [scalars[parameter.name] for parameter in self.parameters], arrays
@@ -164,6 +175,8 @@ class _Kernel(_Function, Generic[_Result]):
 
 class _Packer(_Function):
     """The pack function, without its last parameter, the block. Its integers come first."""
+
+    checks_requires = False
 
     def __init__(
         self,

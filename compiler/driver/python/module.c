@@ -266,8 +266,8 @@ static const char imports[] =
     "import numpy.typing as npt\n";
 
 // In the order in which they need each other.
-static const char *const shared_files[] = {"library.py", "terms.py", "dlpack.py", "parameters.py",
-                                           "functions.py"};
+static const char *const shared_files[] = {"library.py", "bounds.py",     "terms.py",
+                                           "dlpack.py",  "parameters.py", "functions.py"};
 
 static void shared_file_print(Text *text, const char *name, const char *library) {
   const ShippedFile *file = shipped_files;

@@ -17,10 +17,8 @@ static const char keywords[] =
 static const char globals[] =
     " Any BufferError Callable Generic Iterator Literal NamedTuple Packed Protocol RuntimeError Sequence "
     "Tensor TileError TypeError TypeVar ValueError annotations bisect bool builtins cast ctypes dataclass "
-    "dict "
-    "field float functools get_threads hasattr int isinstance len list math np npt numbers object operator "
-    "os "
-    "set_threads str tuple type ";
+    "dict field float functools get_threads hasattr int isinstance len list math np npt numbers object "
+    "operator os set_threads str tuple type ";
 
 static bool is_reserved(Arena *arena, PythonScope scope, const char *name) {
   const char *word = string_format(arena, " %s ", name);

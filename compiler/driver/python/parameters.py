@@ -14,15 +14,15 @@ import numpy as np
 import numpy.typing as npt
 from dlpack import _FOREIGN_NAMES, _HOST_DEVICES, _Loan
 from library import Packed
-from terms import _abs, _Equation, _Layout, _max, _min, _names, _scaled, _Sizes, _Term, _unknowns, _value
+from terms import _Equation, _Layout, _names, _scaled, _Sizes, _Term, _unknowns, _value
 
 # ---- Parameters
 
 
 def _bfloat16_bits(value: float) -> int:
     """Rounds once. By way of a float32 it would be twice."""
-    if math.isfinite(value) and _abs(value) < 2.0**128:
-        step = 2.0 ** (_max(math.frexp(value)[1], -125) - 8)
+    if math.isfinite(value) and builtins.abs(value) < 2.0**128:
+        step = 2.0 ** (builtins.max(math.frexp(value)[1], -125) - 8)
         value = math.copysign(builtins.round(value / step) * step, value)
     return ctypes.c_uint32.from_buffer(ctypes.c_float(value)).value >> 16
 
@@ -120,8 +120,6 @@ class _Buffer:
         for axis in _stepped_axes(shape):
             if strides[axis] < 0:
                 raise ValueError(f"{self.name} has a negative stride")
-            if strides[axis] == 0 and self.access != "in" and self.strides[axis : axis + 1] != [0]:
-                raise ValueError(f"{self.name} is written, so it may not be broadcast")
             if self.strides:
                 found.append(_Equation(self.strides[axis], strides[axis] // self.dtype.itemsize))
         return found
@@ -131,14 +129,14 @@ class _Buffer:
         span = 1
         for extent, stride in builtins.zip(self.extents, self.strides, strict=True):
             if not _unknowns(stride, sizes):
-                span += _max(_value(extent, sizes) - 1, 0) * _value(stride, sizes)
+                span += builtins.max(_value(extent, sizes) - 1, 0) * _value(stride, sizes)
         return span
 
     def layout(self, sizes: _Sizes) -> _Layout:
         shape = tuple(_value(extent, sizes) for extent in self.extents)
         dense = [math.prod(shape[axis + 1 :]) for axis in builtins.range(len(shape))]
         strides = [_value(stride, sizes) for stride in self.strides] or dense
-        if _min(*shape, *strides) < 0:
+        if builtins.min(*shape, *strides) < 0:
             raise ValueError(f"{self.name} would have a negative extent or stride")
         return shape, _scaled(strides, self.dtype.itemsize)
 
@@ -146,9 +144,13 @@ class _Buffer:
         if given[0] != wanted[0]:
             cause = _listed({name: sizes[name] for term in self.extents for name in _names(term)})
             raise ValueError(f"{self.name} must have the shape {wanted[0]}{cause}, not {given[0]}")
-        if builtins.any(given[1][axis] != wanted[1][axis] for axis in _stepped_axes(given[0])):
-            rule = "have" if self.strides else "be contiguous, with"
-            raise ValueError(f"{self.name} must {rule} strides of {wanted[1]} bytes, not {given[1]}")
+        for axis in _stepped_axes(given[0]):
+            if given[1][axis] != wanted[1][axis]:
+                rule = "have" if self.strides else "be contiguous, with"
+                raise ValueError(
+                    f"{self.name} must {rule} a stride of {wanted[1][axis]} bytes along axis {axis}, "
+                    f"not {given[1][axis]}"
+                )
 
     def allocate(self, layout: _Layout) -> npt.NDArray[Any]:
         shape, strides = layout
@@ -185,3 +187,10 @@ def _overlap(a: npt.NDArray[Any], b: npt.NDArray[Any]) -> bool:
         return False
     is_same = (a.ctypes.data, a.dtype, a.strides) == (b.ctypes.data, b.dtype, b.strides)
     return not is_same and bool(np.shares_memory(a, b))
+
+
+def _overlaps_itself(array: npt.NDArray[Any]) -> bool:
+    """Two elements that coincide still do when both are moved, so each axis is tried from its start."""
+    if array.flags.forc:
+        return False
+    return bool(np.shares_memory(array[:1], array[1:])) or (array.ndim > 1 and _overlaps_itself(array[0]))

@@ -61,7 +61,8 @@ static const char *operation_spell(Arena *arena, const Op *op, const char **x) {
   case OP_SHL:
   case OP_SHR:
     if (!has_constant || constant < 0 || constant >= op->type.element->bits)
-      x[1] = string_format(arena, "(%s %% %d)", x[1], op->type.element->bits);
+      x[1] =
+          string_format(arena, "_wrap(%s, %d, False)", x[1], __builtin_ctz((unsigned)op->type.element->bits));
     break;
   default: break;
   }

@@ -1,11 +1,15 @@
-"""What term.c writes, and how it is solved for one unknown. Terms are arbitrary, so values are tried."""
+"""What term.c writes, and how it is solved for one unknown. Terms are arbitrary, so values are tried,
+and bounds rule out whole ranges of them.
+"""
 
 from __future__ import annotations
 
 import bisect
 import builtins
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from bounds import _Bounds, _ends
 
 # ---- Extents and strides: a number, a parameter's name, or a function whose arguments are named after some
 
@@ -13,22 +17,8 @@ _Term = int | str | Callable[..., int]
 _Sizes = dict[str, int]
 _Layout = tuple[tuple[int, ...], tuple[int, ...]]  # a shape, and strides in bytes
 
-_SCAN = 4096  # how many neighbouring values are tried
-
-_min, _max, _abs = builtins.min, builtins.max, builtins.abs
-
-
-def _divide(a: int, b: int) -> int:
-    return a // b if b else 0
-
-
-def _modulo(a: int, b: int) -> int:
-    return a % b if b else 0
-
-
-def _wrap(value: int, bits: int, is_signed: bool) -> int:
-    least = -(1 << bits - 1) if is_signed else 0
-    return (value - least) % (1 << bits) + least
+_MAX_TRIES = 1 << 15
+_FEW = 8  # so many values are sooner tried than bounded
 
 
 def _scaled(values: Sequence[int], factor: int) -> tuple[int, ...]:
@@ -41,10 +31,11 @@ def _names(term: _Term) -> tuple[str, ...]:
     return (term,) if isinstance(term, str) else term.__code__.co_varnames
 
 
-def _value(term: _Term, sizes: _Sizes) -> int:
+def _value(term: _Term, sizes: dict[str, Any]) -> int:
     if isinstance(term, int):
         return term
-    return sizes[term] if isinstance(term, str) else term(*[sizes[name] for name in _names(term)])
+    values: list[int] = [sizes[name] for name in _names(term)]
+    return values[0] if isinstance(term, str) else term(*values)
 
 
 def _unknowns(term: _Term, sizes: _Sizes) -> list[str]:
@@ -54,6 +45,14 @@ def _unknowns(term: _Term, sizes: _Sizes) -> list[str]:
 class _Equation(NamedTuple):
     term: _Term
     goal: int
+
+    def may_hold(self, sizes: dict[str, Any]) -> bool:
+        """Exact unless a size is a _Bounds."""
+        try:
+            low, high = _ends(_value(self.term, sizes))
+        except TypeError:
+            return True
+        return low <= self.goal <= high
 
 
 def _least_reaching(name: str, equations: Sequence[_Equation], sizes: _Sizes) -> int:
@@ -68,15 +67,15 @@ def _least_reaching(name: str, equations: Sequence[_Equation], sizes: _Sizes) ->
     return bisect.bisect_left(builtins.range(limit), True, key=reaches)
 
 
-def _solutions(name: str, equations: Sequence[_Equation], sizes: _Sizes) -> Iterator[int]:
-    """Those where growing terms meet their goals, and then small ones, for terms that do not grow."""
-
-    def holds(value: int) -> bool:
-        return builtins.all(_value(term, {**sizes, name: value}) == goal for term, goal in equations)
-
-    start = end = _least_reaching(name, equations, sizes)
-    while end < start + _SCAN and holds(end):
-        yield end
-        end += 1
-    small = builtins.range(64 if end > start else _SCAN)
-    yield from (value for value in small if not start <= value < end and holds(value))
+def _candidates(name: str, equations: Sequence[_Equation], sizes: _Sizes, most: int) -> Iterator[int]:
+    """In order, the values from 0 to `most` that bounds do not rule out."""
+    pending = [(0, most)]
+    while pending:
+        low, high = pending.pop()
+        if not builtins.all(equation.may_hold({**sizes, name: _Bounds(low, high)}) for equation in equations):
+            continue
+        if high - low < _FEW:
+            yield from builtins.range(low, high + 1)
+        else:
+            middle = builtins.min((low + high) // 2, _FEW * (low + 1) - 1)  # most sizes are far below `most`
+            pending += [(middle + 1, high), (low, middle)]
