@@ -75,12 +75,15 @@ function(_tile_link_runtime name)
     set(runtime Tile::cuda)
   endif()
   get_target_property(type ${name} TYPE)
+  # Properties leave the user free to call target_link_libraries with keywords or without.
   if(type STREQUAL "STATIC_LIBRARY")
-    target_link_libraries(${name} PUBLIC ${runtime})
+    set_property(TARGET ${name} APPEND PROPERTY LINK_LIBRARIES ${runtime})
+    set_property(TARGET ${name} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${runtime})
   else()
-    target_link_libraries(${name} PRIVATE -Wl,--whole-archive ${runtime} -Wl,--no-whole-archive)
-    target_include_directories(${name} SYSTEM INTERFACE
-      "$<BUILD_INTERFACE:$<TARGET_PROPERTY:Tile::runtime,INTERFACE_INCLUDE_DIRECTORIES>>")
+    set_property(TARGET ${name} APPEND PROPERTY LINK_LIBRARIES -Wl,--whole-archive ${runtime} -Wl,--no-whole-archive)
+    # Read now, since a directory that links this library may never have heard of the runtime's target.
+    get_target_property(includes ${runtime} INTERFACE_INCLUDE_DIRECTORIES)
+    target_include_directories(${name} SYSTEM INTERFACE "$<BUILD_INTERFACE:${includes}>")
   endif()
 endfunction()
 

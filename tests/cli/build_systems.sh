@@ -68,19 +68,20 @@ int main(void) { return tile_cuda_get_stream() || twice(-1, 0) == TILE_OK || !*t
 END
 }
 
-# LANGUAGE MAIN KIND
+# Only the directory of the kernels knows the package. LANGUAGE MAIN KIND
 write_cmake_lists() {
   cat >CMakeLists.txt <<END
 cmake_minimum_required(VERSION 3.20)
 project(app $1)
-find_package(Tile REQUIRED COMPONENTS sparse)
 add_subdirectory(kernels)
 add_executable(app $2)
 target_link_libraries(app PRIVATE kernels)
 END
   cat >kernels/CMakeLists.txt <<END
+find_package(Tile REQUIRED)
 tile_add_library(kernels $3 shift.tile decode.tile TARGETS $BASELINE PREFIX my_ TUNING ../tuned.yaml
   DEFINES STEP=100 TABLES ../levels.yaml IMPORT_DIRECTORIES "../more [imports=1]")
+target_link_libraries(kernels -ldl)
 END
 }
 
@@ -155,7 +156,8 @@ test_cmake_with_make_a_static_library_and_only_c() {
   require_tools cmake
   write_project
   write_cmake_lists C app.c ''
-  echo 'add_executable(csr csr.c)
+  echo 'find_package(Tile REQUIRED COMPONENTS sparse)
+add_executable(csr csr.c)
 target_link_libraries(csr Tile::sparse)
 tile_add_library(twice SHARED twice.tile TARGETS sm_80)
 add_executable(gpu gpu.c)
