@@ -44,13 +44,14 @@ static Op *build_top_bits(Builder *builder, Type type) {
   return build_constant(builder, type, UINT64_C(1) << (type.element->bits - 1));
 }
 
-static void build_sums_less(Builder *builder, Op *c, Op *clear, Op *excesses) {
+// In the form that vectorize/bias.c leaves to the warps.
+static void build_sums_plus(Builder *builder, Op *c, Op *clear, Op *corrections) {
   bool is_conditional = clear->code != OP_CONSTANT;
   if (is_conditional) build_if(builder, clear);
-  if (!op_equals(clear, false)) build_store(builder, c, build_unary(builder, OP_NEG, excesses));
+  if (!op_equals(clear, false)) build_store(builder, c, corrections);
   if (is_conditional) build_else(builder);
   if (!op_equals(clear, true))
-    build_store(builder, c, build_binary(builder, OP_SUB, build_load(builder, c, NULL), excesses));
+    build_store(builder, c, build_binary(builder, OP_ADD, build_load(builder, c, NULL), corrections));
   if (is_conditional) builder_leave(builder);
 }
 
@@ -64,7 +65,8 @@ static void build_shifted_gemm(Builder *builder, Op **factors, Role shifted, Op 
   factors[shifted] = build_top_bits(builder, line);
   Op *excess = build_local(builder, excess_type, "excess");
   build_gemm(builder, factors, excess, build_bool(builder, true), product);
-  build_sums_less(builder, c, clear, build_broadcast(builder, build_load(builder, excess, NULL), c->type));
+  build_store(builder, excess, build_unary(builder, OP_NEG, build_load(builder, excess, NULL)));
+  build_sums_plus(builder, c, clear, build_broadcast(builder, build_load(builder, excess, NULL), c->type));
 
   factors[shifted] = build_binary(builder, OP_XOR, unshifted, build_top_bits(builder, unshifted->type));
   build_gemm(builder, factors, c, build_bool(builder, false), product);

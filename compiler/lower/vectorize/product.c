@@ -2,6 +2,7 @@
 // stay in the nearest cache, and b streams past. Only the part of c that is wanted and that the operands'
 // padding cannot leave unchanged is computed, so an edge tile costs what it holds.
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/bias.h"
 #include "lower/vectorize/grid.h"
 #include "lower/vectorize/handover.h"
 #include "lower/vectorize/panels.h"
@@ -19,6 +20,7 @@ typedef struct Grid {
   Side rows, columns;
   Interval depth; // in whole steps
   Op *clear;
+  BiasRow bias;
   Storage result; // where the warps write
   Rows a_rows;    // if a is read by rows
   Panels b;
@@ -42,8 +44,9 @@ static void fetches_plan(Grid *grid) {
     grid->next[role] = stream_of_next_tile(vectorizer, operands[role], steps * CACHE_LINE_BYTES);
     bool is_by_rows = role == ROLE_A && !grid->warp.a && !grid->a_rows.is_packed_whole && next->first &&
                       !next->is_transposed;
-    if (next->first) next->rows = build_select(builder, grid->b.is_streamed, build_i64(builder, 0), next->rows);
-if (is_by_rows) grid->a_now = stream_of_tile(vectorizer, operands[role]);
+    if (next->first)
+      next->rows = build_select(builder, grid->b.is_streamed, build_i64(builder, 0), next->rows);
+    if (is_by_rows) grid->a_now = stream_of_tile(vectorizer, operands[role]);
     grid->fetches[role] =
         is_by_rows ? fetch_plan(vectorizer, next, grid->rows.full, steps, across)
                    : fetch_plan(vectorizer, next, next->most_rows, steps, side_warps(&grid->rows) * across);
@@ -82,7 +85,7 @@ static FetchShare share_of_next_tile(const Grid *grid, Role role, Op *spare) {
 static Op *slice_lookahead(const Grid *grid) {
   Builder *builder = grid->vectorizer->builder;
   Op *is_due = build_binary(builder, OP_EQ, grid->rows.number, build_i64(builder, 0));
-return build_select(builder, both(builder, grid->b.is_streamed, is_due),
+  return build_select(builder, both(builder, grid->b.is_streamed, is_due),
                       times(builder, grid->b.stride, SLICE_DEPTH), build_i64(builder, 0));
 }
 
@@ -115,8 +118,10 @@ static void grid_row(Grid *grid, int height) {
   Op *row = side_piece_position(builder, &grid->rows, height);
   Warp warp = grid->warp;
   warp.block.rows = height;
-  WarpArguments arguments = {
-      .b_stride = grid->b.stride, .clear = grid->clear, .result_stride = grid->result.strides[0]};
+  WarpArguments arguments = {.b_stride = grid->b.stride,
+                             .clear = grid->clear,
+                             .adds_bias = grid->bias.is_added,
+                             .result_stride = grid->result.strides[0]};
   arguments.steps = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo),
                              warp.step_depths * warp.intrinsic->k);
   for (int i = 0; i < warp_a_addresses(&warp); i++)
@@ -134,6 +139,7 @@ static void grid_row(Grid *grid, int height) {
       arguments.c =
           matrix_address(builder, &vectorizer->storage[grid->gemm->operands[ROLE_C]->id], row, column);
       arguments.result = matrix_address(builder, &grid->result, row, column);
+      if (warp.has_bias) arguments.bias = build_offset(builder, grid->bias.first, column);
       grid_call(grid, warp, arguments);
     }
   }
@@ -148,8 +154,10 @@ static void slices_enter(Grid *grid) {
                             int_round_up(SLICE_DEPTH, grid->warp.step_depths * grid->warp.intrinsic->k),
                             distribution_extent(grid->warp.b, 0));
   panels_pack(grid->vectorizer, &grid->b, grid->depth);
-grid->a_rows.depth = grid->depth;
-  grid->clear = both(builder, grid->clear, build_binary(builder, OP_EQ, grid->depth.lo, whole.lo));
+  grid->a_rows.depth = grid->depth;
+  Op *is_first = build_binary(builder, OP_EQ, grid->depth.lo, whole.lo);
+  grid->clear = both(builder, grid->clear, is_first);
+  if (grid->bias.first) grid->bias.is_added = both(builder, grid->bias.is_added, is_first);
 
   const Storage *c = &grid->vectorizer->storage[grid->gemm->operands[ROLE_C]->id];
   Op *is_last = build_binary(builder, OP_EQ, grid->depth.hi, whole.hi);
@@ -168,8 +176,11 @@ static void grid_emit(Grid *grid) {
   fetches_plan(grid);
 
   if (grid->b.is_deferred) slices_enter(grid);
-// All the rows take a panel of a slice while it is still in the nearest cache.
-if (grid->b.stride) grid->columns.range = parts_enter(builder, grid->columns.range, both(builder, grid->b.is_streamed, grid->b.in_place), grid->columns.unit * grid->columns.full, grid->columns.extent + grid->columns.unit);
+  // All the rows take a panel of a slice while it is still in the nearest cache.
+  if (grid->b.stride)
+    grid->columns.range =
+        parts_enter(builder, grid->columns.range, both(builder, grid->b.is_streamed, grid->b.in_place),
+                    grid->columns.unit * grid->columns.full, grid->columns.extent + grid->columns.unit);
   side_loop(builder, &grid->rows);
   if (!grid->warp.a)
     rows_enter(vectorizer, &grid->a_rows,
@@ -180,7 +191,7 @@ if (grid->b.stride) grid->columns.range = parts_enter(builder, grid->columns.ran
       if (branch.is_taken) grid_row(grid, height);
   builder_leave(builder);
   if (grid->b.stride) builder_leave(builder);
-if (grid->b.is_deferred) builder_leave(builder);
+  if (grid->b.is_deferred) builder_leave(builder);
 }
 
 void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
@@ -211,6 +222,9 @@ void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
                   .full = product->warp_columns},
       .depth = interval_rounded_out(builder, reach.depth, product->step_depths * intrinsic->k)};
   op_is_integer(storage->strides[0], &grid.warp.c_stride);
+  grid.bias = bias_apply(vectorizer, gemm, reach.is_complete);
+  grid.warp.has_bias = grid.bias.first != NULL;
+  if (grid.warp.has_bias) grid.clear = grid.bias.clear;
   grid.warp.has_result = handover_redirect(vectorizer, gemm, reach.is_complete, &grid.result);
   for (Branch branch = branch_on(builder, reach.has_work); branch_next(&branch);)
     if (branch.is_taken) grid_emit(&grid);

@@ -4,6 +4,7 @@
 
 #include "lower/timeline.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/bias.h"
 #include "lower/vectorize/handover.h"
 #include "lower/vectorize/kept.h"
 #include "lower/vectorize/packed.h"
@@ -28,7 +29,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
   vectorizer->builder = &rewriter->builder;
   if (op->parent->owner && op == op->parent->first) kept_declare(vectorizer, op->parent->owner);
   Op *written = op_written_region(op);
-  if (is_unwanted(vectorizer, written ? written : op)) return NULL;
+  if (is_unwanted(vectorizer, written ? written : op) || bias_is_deferred(vectorizer, op)) return NULL;
   switch (op->code) {
   case OP_BUFFER:
   case OP_SCRATCH:
@@ -64,8 +65,10 @@ const Function *pass_vectorize(Lowering *lowering, const Function *function) {
                            .arena = arena,
                            .demands = demand_analyse(arena, function),
                            .storage = ARENA_ARRAY(arena, Storage, function->op_count),
-                           .handovers = ARENA_ARRAY(arena, Handover *, function->op_count)};
+                           .handovers = ARENA_ARRAY(arena, Handover *, function->op_count),
+                           .biases = ARENA_ARRAY(arena, Bias *, function->op_count)};
   handover_plan(&vectorizer, function);
+  bias_plan(&vectorizer, function);
   storage_plan(&vectorizer, function);
   reductions_plan(&vectorizer, function);
   kept_plan(&vectorizer, function);

@@ -40,6 +40,7 @@ typedef struct Storage {
 } Storage;
 
 typedef struct Handover Handover;
+typedef struct Bias Bias;
 
 typedef struct Vectorizer {
   Lowering *lowering;
@@ -49,6 +50,7 @@ typedef struct Vectorizer {
   AxisDemand **demands;
   Storage *storage;     // by the id of an old operation
   Handover **handovers; // likewise
+  Bias **biases;        // likewise
   Map warps;            // the inner functions made so far
 } Vectorizer;
 

@@ -178,6 +178,23 @@ static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
   }
 }
 
+static void bias_add(WarpBuilder *self) {
+  Builder *builder = &self->builder;
+  Warp repeating = *self->warp;
+  repeating.c_stride = 0;
+  build_if(builder, self->arguments.adds_bias);
+  for (int column = 0; column < repeating.block.columns; column++) {
+    Op *bias = fragment_read_sums(builder, &repeating,
+                                  c_address(self, self->arguments.bias, build_i64(builder, 0), column));
+    for (int row = 0; row < repeating.block.rows; row++) {
+      Op *accumulator = self->accumulators[row * repeating.block.columns + column];
+      build_write(builder, accumulator, NULL,
+                  sum(builder, build_read(builder, bias->type, accumulator, NULL), bias));
+    }
+  }
+  builder_leave(builder);
+}
+
 static void warp_body(WarpBuilder *self) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
@@ -194,6 +211,7 @@ static void warp_body(WarpBuilder *self) {
                   branch.is_taken
                       ? build_constant(builder, type, 0)
                       : fragment_read_sums(builder, warp, c_address(self, arguments->c, c_stride, i)));
+  if (warp->has_bias) bias_add(self);
 
   // There is always a step, and saying so saves a path that only copies the accumulators.
   Op *step = build_counted_for(builder, build_i64(builder, 0),
@@ -231,6 +249,10 @@ static int arguments_list(const Warp *warp, WarpArguments *arguments, Op ***list
     if (!warp->fetched_lines[role]) continue;
     list[count++] = &arguments->fetches[role].first;
     list[count++] = &arguments->fetches[role].offsets;
+  }
+  if (warp->has_bias) {
+    list[count++] = &arguments->bias;
+    list[count++] = &arguments->adds_bias;
   }
   if (!warp->has_result) return count;
   list[count++] = &arguments->result;

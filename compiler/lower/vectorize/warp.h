@@ -13,6 +13,7 @@ typedef struct Warp {
   int64_t a_stride; // between rows; 0 if each row has an address of its own
   int64_t c_stride;
   int64_t has_result;       // the sums go to another place than they came from
+  int64_t has_bias;         // it can add one row to each of its own
   int64_t b_is_strided;     // b is a row-major matrix with a stride of its own
   int64_t looks_ahead;      // it can prefetch such a b at a given distance
   int64_t fetched_lines[2]; // by role: of the operands to come, in each step
@@ -23,6 +24,7 @@ typedef struct WarpArguments {
   Op *result, *result_stride;
   Op *steps;
   Op *clear; // start from zero, and do not read c
+  Op *bias, *adds_bias;
   Op *b_stride;
   Op *ahead; // in elements; 0 to prefetch nothing
   FetchShare fetches[2];
