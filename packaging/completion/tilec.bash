@@ -36,7 +36,9 @@ _tilec_offer_value() { # FLAG KIND HELP
 }
 
 _tilec() {
-  local tilec=${1/#\~\//$HOME/} current=$2 previous=$3 command=() commands help flag kind text
+  local tilec=${1-${COMP_WORDS[0]}} current=${2-${COMP_WORDS[COMP_CWORD]}} previous=${COMP_WORDS[COMP_CWORD - 1]}
+  local command=() commands help flag kind text
+  tilec=${tilec/#\~\//$HOME/}
   COMPREPLY=()
   help=$("$tilec" --help 2>/dev/null) || return
   commands=$(sed -n '/^Other commands/,$s/^  tilec \([a-z-]*\) .*/\1/p' <<<"$help")

@@ -60,7 +60,15 @@ END
   cut -d '|' -f 2 cases | diff - offered
 }
 
-test_completion_in_bash() { expect_completions bash; }
+test_completion_in_bash() {
+  expect_completions bash
+  # A wrapper may set the words and pass no arguments.
+  # shellcheck source=packaging/completion/tilec.bash
+  source "$SHARE/bash-completion/completions/tilec"
+  COMP_WORDS=(tilec --emit s) COMP_CWORD=2
+  _tilec || true
+  expect_equal "${COMPREPLY[*]}" shared
+}
 
 test_completion_in_zsh() {
   require_tools zsh
