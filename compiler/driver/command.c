@@ -184,7 +184,8 @@ bool invocation_parse(Invocation *invocation, int count, char *const *arguments)
   operands_check(invocation);
   const char *pass = invocation_value(invocation, "--dump-after");
   if (pass && strcmp(pass, "all") != 0 && !lower_has_pass(pass))
-    invocation_usage_error(invocation, "there is no pass called '%s'", pass);
+    invocation_usage_error(invocation, "there is no pass called '%s'; give %s or all", pass,
+                           lower_pass_names(&invocation->context->arena));
   return !invocation->is_misused;
 }
 

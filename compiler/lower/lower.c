@@ -37,10 +37,22 @@ static const struct {
     {"outline", LEVEL_LOOP, FOR_BOTH, pass_outline},
 };
 
-bool lower_has_pass(const char *name) {
+// The first of that name, since a CPU and a GPU may each have one.
+static int pass_index(const char *name) {
   for (int i = 0; i < COUNT_OF(passes); i++)
-    if (strcmp(passes[i].name, name) == 0) return true;
-  return false;
+    if (strcmp(passes[i].name, name) == 0) return i;
+  return -1;
+}
+
+bool lower_has_pass(const char *name) {
+  return pass_index(name) >= 0;
+}
+
+const char *lower_pass_names(Arena *arena) {
+  Text text = {.arena = arena};
+  for (int i = 0; i < COUNT_OF(passes); i++)
+    if (pass_index(passes[i].name) == i) text_print(&text, "%s%s", i ? ", " : "", passes[i].name);
+  return text_string(&text);
 }
 
 static bool is_dumped(const Lowering *lowering, const char *pass) {

@@ -18,3 +18,4 @@ typedef struct Lowering {
 const Function *lower_kernel(Lowering *lowering, const Function *kernel, Level level);
 
 bool lower_has_pass(const char *name);
+const char *lower_pass_names(Arena *arena); // in order, with commas between

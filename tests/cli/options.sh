@@ -41,7 +41,7 @@ k.tile --emit exe|not 'exe'
 k.tile -D STEP|NAME=VALUE
 k.tile -D=1|NAME=VALUE
 k.tile --prefix 1x|'1x' cannot start a C name
-k.tile --dump-after nothing|no pass called 'nothing'
+k.tile --dump-after nothing|no pass called 'nothing'; give raise, simplify, route, select,
 k.tile -o - -MD|give -o FILE
 k.tile --interpret|unknown option '--interpret'
 chek k.tile|did you mean 'check'
