@@ -1,6 +1,6 @@
 // Integers must be equal. Floats may differ, because sums may be reordered, a multiply and an add may fuse,
 // and math functions are good to 4 ULP. With u the unit roundoff, reordering a sum of n terms moves it by
-// about n u times the size of its partial sums. The largest extent stands for n, and the size is taken as
+// about n u times the size of its partial sums. sum_length estimates n, and the size is taken as
 // the largest of the value, the buffer's root mean square and 1, the bound on the inputs: a sum that
 // cancels is no more accurate than its neighbours. A kernel that rounds to a 16-bit float can turn any such
 // difference into one unit of that type.
@@ -15,7 +15,22 @@
 
 enum { CHAIN_ROUNDOFFS = 64 }; // room for several math functions in a row
 
-static double relative_tolerance(const Call *call) {
+// A sum may run along a buffer, over a whole tile, or over all the inputs that one element of an output has.
+static int64_t sum_length(const Call *call, int output) {
+  int64_t longest = 0;
+  for (int i = 0; i < call->count; i++) {
+    if (!call->buffers[i]) continue;
+    longest = int_max(longest, call->shapes[i].span / int_max(call->shapes[output].span, 1));
+    for (int axis = 0; axis < call->shapes[i].rank; axis++)
+      longest = int_max(longest, call->shapes[i].extents[axis]);
+  }
+  FOR_EACH_NESTED_OP (op, call->kernel->body)
+    if (op->code == OP_REDUCE && op->as.reduction.kind == REDUCE_SUM)
+      longest = int_max(longest, type_count(op->operands[0]->type) / type_count(op->type));
+  return longest;
+}
+
+static double relative_tolerance(const Call *call, int output) {
   double arithmetic = 0, storage = 0;
   FOR_EACH_NESTED_OP (op, call->kernel->body) {
     const Element *element = op_is_product(op) ? op->operands[2]->type.element : op->type.element;
@@ -25,12 +40,8 @@ static double relative_tolerance(const Call *call) {
     if (element->bits > 16) arithmetic = fmax(arithmetic, ldexp(1, -element->precision));
     if (element->bits == 16 && op->code == OP_CONVERT) storage = fmax(storage, ldexp(2, -element->precision));
   }
-  int64_t longest = 0;
-  for (int i = 0; i < call->count; i++)
-    for (int axis = 0; call->buffers[i] && axis < call->shapes[i].rank; axis++)
-      longest = int_max(longest, call->shapes[i].extents[axis]);
   // With nothing to reorder, even the conversions must agree.
-  return arithmetic ? (CHAIN_ROUNDOFFS + (double)longest) * arithmetic + storage : 0;
+  return arithmetic ? (CHAIN_ROUNDOFFS + (double)sum_length(call, output)) * arithmetic + storage : 0;
 }
 
 static double root_mean_square(const Element *element, const void *data, int64_t count) {
@@ -79,7 +90,7 @@ const char *buffer_compare(const Call *call, int parameter, const void *compiled
   const Element *element = declared->element;
   const BufferShape *shape = &call->shapes[parameter];
   bool is_float = element_is_float(element);
-  double tolerance = is_float || declared->datatype ? relative_tolerance(call) : 0;
+  double tolerance = is_float || declared->datatype ? relative_tolerance(call, parameter) : 0;
   double scale = is_float ? fmax(1, root_mean_square(element, interpreted, shape->span)) : 0;
 
   const char *first = NULL;

@@ -165,7 +165,9 @@ static void attribute_print(Printer *printer, const Op *op) {
     break;
   case OP_GEMM:
   case OP_GEMM_SP: product_print(text, op->as.product); break;
-  case OP_FOR: text_print(text, "%s%s", op->as.cannot_wrap ? " cannot_wrap" : "", op->as.is_coarse ? " coarse" : ""); break;
+  case OP_FOR:
+    text_print(text, "%s%s", op->as.cannot_wrap ? " cannot_wrap" : "", op->as.is_coarse ? " coarse" : "");
+    break;
   case OP_IF:
     text_print(text, "%s", op->as.is_rare ? " rarely" : op->as.is_shortcut ? " shortcut" : "");
     break;

@@ -66,6 +66,17 @@ EOF
   expect_equal "$(grep -c ': ok, 15 calls' stdout)" 3
 }
 
+# Summed in order, equal terms all round the same way.
+test_a_long_sum_is_no_false_alarm() {
+  cat >k.tile <<'EOF'
+kernel total(X: f32[2], out Y: f32[1]) {
+  var terms: f32[48, 48] = X[0] + 3.1;
+  Y[0] = reduce_sum(terms);
+}
+EOF
+  expect_status 0 tilec check k.tile
+}
+
 test_comparing_nothing_is_not_a_pass() {
   write_kernel k
   expect_status 1 tilec check k.tile N=1000

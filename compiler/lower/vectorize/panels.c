@@ -57,7 +57,8 @@ static void read_in_place(Vectorizer *vectorizer, Panels *panels, const Product 
   Builder *builder = vectorizer->builder;
   const Op *load = panels->distribute->operands[0];
   Storage layout;
-  if (!takes_rows_of_b(product) || load->code != OP_LOAD || !region_layout(vectorizer, load->operands[0], &layout))
+  if (!takes_rows_of_b(product) || load->code != OP_LOAD ||
+      !region_layout(vectorizer, load->operands[0], &layout))
     return;
   Bounds bounds = region_bounds(vectorizer, load->operands[0]);
   Interval columns = interval_rounded_out(builder, panels->box.axes[1], product->intrinsic->n);
@@ -66,7 +67,8 @@ static void read_in_place(Vectorizer *vectorizer, Panels *panels, const Product 
   panels->in_place = both(builder, both(builder, bounds.exists, is_inside), pays);
   panels->first = layout.pointer;
   int64_t packed_stride = distribution_packed_offset(panels->distribute->as.distribution, (int64_t[]){1, 0});
-  panels->stride = build_select(builder, panels->in_place, layout.strides[0], build_i64(builder, packed_stride));
+  panels->stride =
+      build_select(builder, panels->in_place, layout.strides[0], build_i64(builder, packed_stride));
 }
 
 Panels panels_place(Vectorizer *vectorizer, const Op *gemm, Interval rows, Box box) {
@@ -74,7 +76,13 @@ Panels panels_place(Vectorizer *vectorizer, const Op *gemm, Interval rows, Box b
   const Product *product = gemm->as.product;
   const Op *distribute = gemm->operands[ROLE_B];
   Op *no = build_bool(builder, false);
-  Panels panels = {.distribute = distribute, .is_deferred = distribute_is_deferred(vectorizer, distribute), .box = box, .unit = product->intrinsic->n, .in_place = no, .is_streamed = no, .needs_pack = no};
+  Panels panels = {.distribute = distribute,
+                   .is_deferred = distribute_is_deferred(vectorizer, distribute),
+                   .box = box,
+                   .unit = product->intrinsic->n,
+                   .in_place = no,
+                   .is_streamed = no,
+                   .needs_pack = no};
   if (!panels.is_deferred) return panels;
 
   Op *is_missing = distribute_place(vectorizer, distribute, box);

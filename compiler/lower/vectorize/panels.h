@@ -11,7 +11,7 @@ typedef struct Panels {
   const Op *distribute;
   bool is_deferred; // the rest is constant otherwise
   Box box;
-int64_t unit; // the instruction's columns
+  int64_t unit; // the instruction's columns
   Op *in_place, *is_streamed, *needs_pack;
   Op *first;  // of b in place
   Op *stride; // between rows, either way; null if it is never in place
