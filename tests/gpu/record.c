@@ -14,7 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORD_PREFIX = 1, WORD_DATA, WORD_SOURCE, WORD_EVERY, WORD_SETTINGS, MOST_TILE = 1024 };
+enum { WORD_PREFIX = 1, WORD_DATA, WORD_SOURCE, WORD_EVERY, WORD_SETTINGS };
+enum { MOST_TILE = 1024 };
 enum { MOST_BYTES_IF_AWKWARD = 192 << 10, MOST_BYTES_IF_WHOLE = 2 << 20 }; // of a call's buffers
 
 typedef struct Recorder {

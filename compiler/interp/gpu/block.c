@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-enum { TASK_FRAME, TASK_FIRST, TASK_END, TASK_CAPTURED, LAUNCH_CAPTURED = 2 };
+enum { TASK_FRAME, TASK_FIRST, TASK_END, TASK_CAPTURED }; // parameters
+enum { LAUNCH_CAPTURED = 2 };                             // operands before the first
 
 static bool threads_have_met(Machine *machine, const Thread *threads, int count) {
   for (int i = 1; i < count && machine_is_running(machine); i++)

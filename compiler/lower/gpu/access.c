@@ -63,7 +63,7 @@ static Op *transfer_at_once(Builder *builder, const Transfer *transfer) {
 
 static Op *transfer_vector(Builder *builder, const Transfer *transfer) {
   int64_t bytes = type_count(transfer->type) * element_bytes(transfer->type.element);
-  if (transfer->operands[1]->type.rank || type_count(transfer->type) == 1 || !int_is_power_of_two(bytes))
+  if (transfer->old->operands[1]->type.rank || type_count(transfer->type) == 1 || !int_is_power_of_two(bytes))
     return transfer_by_lanes(builder, transfer);
   Op *is_whole = access_is_whole(builder, transfer->operands[0], transfer->operands[1], transfer->mask,
                                  (int)int_min(bytes, WIDEST_BYTES));

@@ -122,7 +122,7 @@ static uint64_t converted(const Inputs *in) {
   if (has(instruction, ".rpi.")) number = ceill(number);
   if (has(instruction, ".rni.")) number = nearbyintl(number);
   if (to.letter == 'f')
-    return to.parts == 2 ? bits_of(to, number) << to.bits | bits_of(to, in->y) : bits_of(to, number);
+    return to.parts == 2 ? bits_of(to, number) << 16 | bits_of(to, in->y) : bits_of(to, number);
   long double limit = ldexpl(1, to.bits - (to.letter == 's'));
   number = isnan(number) ? 0 : fminl(fmaxl(number, to.letter == 's' ? -limit : 0), limit - 1);
   return number < 0 ? (uint64_t)(int64_t)number : (uint64_t)number;
@@ -148,7 +148,7 @@ static void compute(Thread *thread, const Instruction *instruction, uint64_t (*f
   uint64_t result = function(&in);
   if (in.kind.parts == 2) {
     in = inputs_of(thread, instruction, 1);
-    result = (result & UINT16_MAX) | function(&in) << kind.bits;
+    result = (result & UINT16_MAX) | function(&in) << 16;
   }
   if (kind.parts == 2 || (instruction->text[0] == 'm' && has(instruction, ".wide."))) kind.bits *= 2;
   *result_place(thread, instruction, 0) = extended(kind, result);

@@ -125,6 +125,25 @@ static void instruction_parse(Parser *parser) {
   *APPEND(module->instructions, module->instruction_count) = instruction;
 }
 
+// .global .align 4 .b8 name[16] = {1, 2};
+static void variable_parse(Parser *parser) {
+  Kind kind = {.bits = 8};
+  for (; *parser->word == '.' || isdigit((unsigned char)*parser->word); advance(parser))
+    kind_parse(parser->word + 1, &kind);
+  int name = term_parse(parser).name;
+  size_t size = (size_t)kind.bits / 8, count = accept(parser, "[") ? term_parse(parser).number : 1;
+  unsigned char *bytes = calloc(count + 1, size);
+  parser->module->names[name].value = (uintptr_t)bytes;
+  parser->module->names[name].bytes = count * size;
+  while (accept(parser, "]") || accept(parser, "=") || accept(parser, "{")) continue;
+  for (size_t i = 0; bytes && i < count && !is(parser, "}") && !is(parser, ";"); i++, accept(parser, ",")) {
+    uint64_t value = term_parse(parser).number;
+    memcpy(bytes + i * size, &value, size);
+  }
+  skip_past(parser, ";");
+}
+
+// All threads get the same `.local` memory, which serves for the brief uses that LLVM makes of it.
 static void entry_parse(Parser *parser) {
   Module *module = parser->module;
   Entry *entry = APPEND(module->entries, module->entry_count);
@@ -142,29 +161,13 @@ static void entry_parse(Parser *parser) {
       depth++;
     else if (accept(parser, "}"))
       depth--;
+    else if (accept(parser, ".local"))
+      variable_parse(parser);
     else if (*parser->word == '.')
       skip_past(parser, ";");
     else
       instruction_parse(parser);
   }
-}
-
-// .global .align 4 .b8 name[16] = {1, 2};
-static void variable_parse(Parser *parser) {
-  Kind kind = {.bits = 8};
-  for (; *parser->word == '.' || isdigit((unsigned char)*parser->word); advance(parser))
-    kind_parse(parser->word + 1, &kind);
-  int name = term_parse(parser).name;
-  size_t size = (size_t)kind.bits / 8, count = accept(parser, "[") ? term_parse(parser).number : 1;
-  unsigned char *bytes = calloc(count + 1, size);
-  parser->module->names[name].value = (uintptr_t)bytes;
-  parser->module->names[name].bytes = count * size;
-  while (accept(parser, "]") || accept(parser, "=") || accept(parser, "{")) continue;
-  for (size_t i = 0; bytes && i < count && !is(parser, "}") && !is(parser, ";"); i++, accept(parser, ",")) {
-    uint64_t value = term_parse(parser).number;
-    memcpy(bytes + i * size, &value, size);
-  }
-  skip_past(parser, ";");
 }
 
 Module *module_parse(const char *ptx) {

@@ -87,8 +87,7 @@ uint64_t bits_of(Kind kind, long double number);
 Action *arithmetic_action(const Instruction *instruction); // or null
 
 // run.c
-void entry_run(const Entry *entry, unsigned blocks, unsigned threads, unsigned shared_bytes,
-               void **arguments);
+void entry_run(const Entry *entry, unsigned blocks, unsigned count, unsigned shared_bytes, void **arguments);
 unsigned char *memory_at(const Thread *thread, const Operand *address, bool is_shared, size_t bytes);
 
 // warp.c: runs what all of these lanes are at.

@@ -17,7 +17,7 @@ static void shuffle(Thread *lanes, const Instruction *instruction) {
 }
 
 static void matrices_load(Thread *lanes, const Instruction *instruction) {
-  uint16_t matrices[MOST_TERMS][8][8];
+  uint16_t matrices[MOST_TERMS][8][8] = {{{0}}};
   int count = instruction->operands[0].count;
   bool transposes = has(instruction, ".trans.");
   for (int lane = 0; lane < 8 * count; lane++)
