@@ -176,7 +176,8 @@ static Product *plan_teams(const Planner *planner, const Intrinsic *entry) {
   if (width < TEAM_VECTORS || !block_has_room_for_teams(planner, entry)) return NULL;
   Product *product = plan_panels(planner, entry, width, 1);
   SparsePlan *plan = &product->sparse;
-  while (plan->depth > MAX_TEAM_DEPTH || planner->problem->k % plan->depth) plan->depth -= WORD_DEPTH;
+  plan->depth = int_min(plan->depth, MAX_TEAM_DEPTH);
+  while (plan->depth > WORD_DEPTH && planner->problem->k % plan->depth) plan->depth -= WORD_DEPTH;
   plan->grain = plan->depth;
   plan->has_teams = true;
   return product;

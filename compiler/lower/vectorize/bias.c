@@ -85,7 +85,7 @@ BiasRow bias_apply(Vectorizer *vectorizer, const Op *gemm, Op *is_complete) {
     if (warps.is_taken) continue;
     for (Branch side = branch_on(builder, is_set); branch_next(&side);) {
       const Op *store = side.is_taken ? bias->set : bias->add;
-      vectorize_store(vectorizer, store->operands[0], store->operands[1]);
+      if (store) vectorize_store(vectorizer, store->operands[0], store->operands[1]);
     }
   }
   return (BiasRow){vectorizer->storage[bias->row->id].pointer, is_complete,

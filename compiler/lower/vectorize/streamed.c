@@ -209,6 +209,7 @@ static int excess_count(const Product *product, int width) {
 
 static Strip strip_new(const SparseGrid *grid, Op *row, Op *column, int width) {
   Strip strip = {.grid = grid, .row = row, .column = column, .width = width};
+  strip.at = sparse_operands_at(grid, row, column, grid->depth.lo);
   strip.sums = zeroed_variables(&strip, width);
   strip.excesses = zeroed_variables(&strip, excess_count(grid->product, width));
   return strip;
@@ -229,12 +230,10 @@ static void strip_prefetch(const Strip *strip, int height, int groups) {
   prefetch_ahead(builder, strip->at.codes, codes, lanes, CODES_AHEAD_BYTES / height);
 }
 
-// Adds `depth` to the strips' sums, from `start` on.
-static void strips_multiply(Strip *strips, int height, Op *start, Op *depth) {
+// Adds `depth` to the strips' sums, from where their operands are.
+static void strips_multiply(Strip *strips, int height, Op *depth) {
   const SparseGrid *grid = strips->grid;
   Builder *builder = grid->builder;
-  for (int i = 0; i < height; i++)
-    strips[i].at = sparse_operands_at(grid, strips[i].row, strips[i].column, start);
   int groups =
       sparse_step_groups(grid, OPERATIONS_IN_A_STEP / (height * (OPERATIONS_IN_A_GROUP + 2 * strips->width)));
   Steps steps = steps_enter(grid, strips->at.codes, quotient(builder, depth, WORD_DEPTH),
@@ -260,7 +259,7 @@ static void warp_emit(const SparseGrid *grid, Op *row, int height, int width) {
   Strip strips[MAX_STRIPS];
   for (int i = 0; i < height; i++)
     strips[i] = strip_new(grid, plus(builder, row, i * grid->product->sparse.lanes), column, width);
-  strips_multiply(strips, height, grid->depth.lo, difference(builder, grid->depth.hi, grid->depth.lo));
+  strips_multiply(strips, height, difference(builder, grid->depth.hi, grid->depth.lo));
   for (int i = 0; i < height; i++) strip_finish(&strips[i]);
 }
 
@@ -272,9 +271,9 @@ static void staged_warp_emit(const SparseGrid *grid, Op *row, int width) {
   Op *stage =
       storage_allocate(grid->vectorizer, fragment.element, plan->lanes * STAGED_STRIPS * STAGED_DEPTH);
   Op *column = side_piece_position(builder, &grid->columns, width);
-  Strip halves[2][STAGED_STRIPS];
+  Strip firsts[STAGED_STRIPS], seconds[STAGED_STRIPS];
   for (int i = 0; i < STAGED_STRIPS; i++) {
-    Strip *first = &halves[0][i], *second = &halves[1][i];
+    Strip *first = &firsts[i], *second = &seconds[i];
     *first = strip_new(grid, plus(builder, row, i * plan->lanes), column, width - width / 2);
     *second = strip_new(grid, first->row, plus(builder, column, first->width), width / 2);
     first->stage = second->stage = build_offset(builder, stage, build_i64(builder, i * type_count(fragment)));
@@ -283,9 +282,17 @@ static void staged_warp_emit(const SparseGrid *grid, Op *row, int width) {
   }
   Op *start = build_counted_for(builder, grid->depth.lo, grid->depth.hi, STAGED_DEPTH);
   Op *depth = lesser(builder, difference(builder, grid->depth.hi, start), build_i64(builder, STAGED_DEPTH));
-  for (int half = 0; half < 2; half++) strips_multiply(halves[half], STAGED_STRIPS, start, depth);
+  for (int i = 0; i < STAGED_STRIPS; i++) {
+    firsts[i].at = sparse_operands_at(grid, firsts[i].row, firsts[i].column, start);
+    seconds[i].at = sparse_operands_at(grid, seconds[i].row, seconds[i].column, start);
+  }
+  strips_multiply(firsts, STAGED_STRIPS, depth);
+  strips_multiply(seconds, STAGED_STRIPS, depth);
   builder_leave(builder);
-  for (int i = 0; i < 2 * STAGED_STRIPS; i++) strip_finish(&halves[i % 2][i / 2]);
+  for (int i = 0; i < STAGED_STRIPS; i++) {
+    strip_finish(&firsts[i]);
+    strip_finish(&seconds[i]);
+  }
 }
 
 static int warp_height(const SparseGrid *grid, int width) {
