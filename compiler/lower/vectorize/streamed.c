@@ -15,7 +15,7 @@
 
 enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10, OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128 };
 
-enum { STAGED_STRIPS = 2, STAGED_DEPTH = 256, LEAST_STAGED_COLUMNS = 8 };
+enum { STAGED_STRIPS = 2, STAGED_DEPTH = 512, LEAST_STAGED_COLUMNS = 8 };
 
 // How far ahead a warp prefetches, shared among its strips. Codes are fewer, and so last longer.
 enum { VALUES_AHEAD_BYTES = 4096, CODES_AHEAD_BYTES = 1024 };
@@ -29,6 +29,7 @@ typedef struct Strip {
   Op **sums;                // a variable for each column
   Op **excesses;  // likewise, for what shifting adds; one serves all columns if it is B that is shifted
   Op *stage;      // for its expanded A, if its columns are taken in two halves
+  Op *parked;     // where its sums then wait
   bool is_second; // of those
 } Strip;
 
@@ -263,6 +264,24 @@ static void warp_emit(const SparseGrid *grid, Op *row, int height, int width) {
   for (int i = 0; i < height; i++) strip_finish(&strips[i]);
 }
 
+typedef enum { SUMS_PARK, SUMS_RESUME } SumsMove;
+
+// The half that waits has its sums in memory. LLVM would rather spill what the other half needs.
+static void sums_move(const Strip *strips, SumsMove move) {
+  Builder *builder = strips->grid->builder;
+  for (const Strip *strip = strips; strip < strips + STAGED_STRIPS; strip++) {
+    for (int column = 0; column < strip->width; column++) {
+      Op *offset = build_i64(builder, column * strip->grid->product->sparse.lanes),
+         *sums = strip->sums[column];
+      if (move == SUMS_PARK)
+        build_write(builder, strip->parked, offset, variable_read(strip, sums));
+      else
+        build_write(builder, sums, NULL,
+                    build_read(builder, lanes_of(strip, sums->type.element), strip->parked, offset));
+    }
+  }
+}
+
 // The halves take turns, so that the stage stays in the nearest cache.
 static void staged_warp_emit(const SparseGrid *grid, Op *row, int width) {
   Builder *builder = grid->builder;
@@ -271,27 +290,33 @@ static void staged_warp_emit(const SparseGrid *grid, Op *row, int width) {
   Op *stage =
       storage_allocate(grid->vectorizer, fragment.element, plan->lanes * STAGED_STRIPS * STAGED_DEPTH);
   Op *column = side_piece_position(builder, &grid->columns, width);
-  Strip firsts[STAGED_STRIPS], seconds[STAGED_STRIPS];
+  Op *parked =
+      storage_allocate(grid->vectorizer, grid->c->pointer->type.element, plan->lanes * STAGED_STRIPS * width);
+  Strip firsts[STAGED_STRIPS], seconds[STAGED_STRIPS], *const halves[] = {firsts, seconds};
   for (int i = 0; i < STAGED_STRIPS; i++) {
     Strip *first = &firsts[i], *second = &seconds[i];
     *first = strip_new(grid, plus(builder, row, i * plan->lanes), column, width - width / 2);
     *second = strip_new(grid, first->row, plus(builder, column, first->width), width / 2);
     first->stage = second->stage = build_offset(builder, stage, build_i64(builder, i * type_count(fragment)));
+    first->parked = build_offset(builder, parked, build_i64(builder, i * plan->lanes * width));
+    second->parked = build_offset(builder, first->parked, build_i64(builder, plan->lanes * first->width));
     second->is_second = true;
     if (plan->is_shifted[ROLE_A]) second->excesses = first->excesses;
   }
+  for (int half = 0; half < 2; half++) sums_move(halves[half], SUMS_PARK);
   Op *start = build_counted_for(builder, grid->depth.lo, grid->depth.hi, STAGED_DEPTH);
   Op *depth = lesser(builder, difference(builder, grid->depth.hi, start), build_i64(builder, STAGED_DEPTH));
-  for (int i = 0; i < STAGED_STRIPS; i++) {
-    firsts[i].at = sparse_operands_at(grid, firsts[i].row, firsts[i].column, start);
-    seconds[i].at = sparse_operands_at(grid, seconds[i].row, seconds[i].column, start);
+  for (int half = 0; half < 2; half++) {
+    for (Strip *strip = halves[half]; strip < halves[half] + STAGED_STRIPS; strip++)
+      strip->at = sparse_operands_at(grid, strip->row, strip->column, start);
+    sums_move(halves[half], SUMS_RESUME);
+    strips_multiply(halves[half], STAGED_STRIPS, depth);
+    sums_move(halves[half], SUMS_PARK);
   }
-  strips_multiply(firsts, STAGED_STRIPS, depth);
-  strips_multiply(seconds, STAGED_STRIPS, depth);
   builder_leave(builder);
-  for (int i = 0; i < STAGED_STRIPS; i++) {
-    strip_finish(&firsts[i]);
-    strip_finish(&seconds[i]);
+  for (int half = 0; half < 2; half++) {
+    sums_move(halves[half], SUMS_RESUME);
+    for (int i = 0; i < STAGED_STRIPS; i++) strip_finish(&halves[half][i]);
   }
 }
 
