@@ -1,12 +1,12 @@
 # Reads objdump's listing of x86-64 or AArch64 code and finds the innermost loops, those with no branch but
 # their last instruction. Fails unless one of them matches `wanted`, or if one that does moves a vector or a
-# tile to or from the stack.
+# tile to or from the stack. An address with an index is an array's, and no spill.
 BEGIN { vector = "%[xyzt]mm|[\t {][sdqv][0-9]+[,.]" }
-/^[0-9a-f]+ <.*>:$/ { name = $2; stack = "\\(%rsp|\\[sp"; next }
+/^[0-9a-f]+ <.*>:$/ { name = $2; stack = "\\(%rsp\\)|\\[sp"; next }
 $1 !~ /^[0-9a-f]+:$/ { next }
 
 { text[++count] = $0; place[$1] = count }
-/mov +%rsp,%rbp/ { stack = stack "|\\(%rbp" }
+/mov +%rsp,%rbp/ { stack = stack "|\\(%rbp\\)" }
 /mov[ \t]+x29, sp|add[ \t]+x29, sp/ { stack = stack "|\\[x29" }
 
 $2 ~ /^(j[a-z]+|b|b\.[a-z]+|[ct]bn?z|ret)$/ {
