@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-enum { VECTORS_IN_A_COPIED_ROW = 4, ROWS_AHEAD = 8 };
+enum { VECTORS_IN_A_COPIED_ROW = 4, ROWS_OF_A_LARGE_BLOCK = 8, ROWS_AHEAD = 8, LEAST_INTERLEAVED_WIDTH = 8 };
 
 // A position's digits on one axis, from the innermost, with neighbours merged where memory allows.
 typedef struct Digits {
@@ -95,6 +95,9 @@ static Pack pack_plan(Vectorizer *vectorizer, const Op *tile, const Distribution
     pack.rows++;
   pack.rows = block_side(distribution, pack.across, pack.rows);
   pack.site.width = block_side(distribution, along, pack.lanes);
+  // Rows are interleaved in a few shuffles only if their length is a power of two.
+  int even = pack.site.width & -pack.site.width;
+  if (pack.rows > 1 && even >= LEAST_INTERLEAVED_WIDTH) pack.site.width = even;
   int longer = block_side(distribution, along, (int64_t)pack.lanes * VECTORS_IN_A_COPIED_ROW);
   pack.vectors = pack.rows == 1 && longer % pack.site.width == 0 ? longer / pack.site.width : 1;
   for (int axis = 0; axis < 2; axis++)
@@ -216,7 +219,8 @@ static Stream source_to_prefetch(const Pack *pack) {
   Vectorizer *vectorizer = pack->site.vectorizer;
   Stream source = stream_of_tile(vectorizer, pack->tile);
   bool is_large = source.most_rows * source.row_bytes > vectorizer->lowering->target->l1_bytes;
-  return is_large && pack->rows < ROWS_AHEAD && source.is_transposed == !pack->along ? source : (Stream){0};
+  return is_large && pack->rows < ROWS_OF_A_LARGE_BLOCK && source.is_transposed == !pack->along ? source
+                                                                                                : (Stream){0};
 }
 
 static void block_prefetch(const Pack *pack, Op *row, Op *column) {
@@ -257,9 +261,13 @@ static void block_pack(Pack *pack, Op *pointer, Op *row, Op *column, Op *end) {
   }
 }
 
-static Op *block_loop(Builder *builder, Interval range, int64_t grain, int64_t side) {
+static Op *block_loop(const Pack *pack, Interval range, int64_t grain, int64_t side) {
+  Builder *builder = pack->site.vectorizer->builder;
   range = interval_rounded_out(builder, range, grain);
-  return build_counted_for(builder, rounded_down(builder, range.lo, side), range.hi, side);
+  Op *start = rounded_down(builder, range.lo, side);
+  return pack->rows < ROWS_OF_A_LARGE_BLOCK
+             ? build_counted_for(builder, start, range.hi, side)
+             : build_coarse_for(builder, start, range.hi, build_i64(builder, side));
 }
 
 void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Op *pointer, Box box,
@@ -267,7 +275,7 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
   Builder *builder = vectorizer->builder;
   Pack pack = pack_plan(vectorizer, tile, distribution);
   pack.source = source_to_prefetch(&pack);
-  Op *row = block_loop(builder, box.axes[pack.across], grains[pack.across], pack.rows);
+  Op *row = block_loop(&pack, box.axes[pack.across], grains[pack.across], pack.rows);
   site_begin_probe(&pack.site, tile->type.extents[pack.along]);
   if (pack.site.overhangs)
     pack.site.is_interior = is_at_most(builder, plus(builder, row, pack.rows),
@@ -275,8 +283,9 @@ void vectorize_pack(Vectorizer *vectorizer, Op *tile, const Distribution *distri
   for (int i = 0; i < pack.rows; i++)
     pack_evaluate(&pack, plus(builder, row, i), build_i64(builder, 0), CHECKS_PROBED);
 
-  Op *column = block_loop(builder, box.axes[pack.along], grains[pack.along], block_length(&pack));
+  Op *column = block_loop(&pack, box.axes[pack.along], grains[pack.along], block_length(&pack));
   pointer = build_offset(builder, pointer, pack_offset(builder, distribution, pack.across, row));
+
   block_pack(&pack, pointer, row, column, rounded_up(builder, box.axes[pack.along].hi, grains[pack.along]));
   builder_leave(builder);
   builder_leave(builder);

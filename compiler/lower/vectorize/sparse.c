@@ -43,7 +43,8 @@ Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type,
                  .count = count,
                  .groups = groups};
   // There is always a word, and saying so saves a path that only copies the accumulators.
-  steps.word = build_counted_for(builder, zero, greater(builder, words, build_i64(builder, 1)), 1);
+  Op *one = build_i64(builder, 1);
+  steps.word = build_coarse_for(builder, zero, greater(builder, words, one), one);
   int64_t stride = type.rank ? type_count(type) * grid->gemm->operands[OPERAND_CODES]->type.extents[1] : 1;
   for (int i = 0; i < count; i++) {
     steps.codes[i] = build_variable(builder, type);
@@ -52,7 +53,8 @@ Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type,
   }
   steps.group = times(builder, steps.word, WORD_GROUPS);
   if (groups < WORD_GROUPS)
-    steps.group = build_counted_for(builder, steps.group, plus(builder, steps.group, WORD_GROUPS), groups);
+    steps.group = build_coarse_for(builder, steps.group, plus(builder, steps.group, WORD_GROUPS),
+                                   build_i64(builder, groups));
   return steps;
 }
 
