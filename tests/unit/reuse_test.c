@@ -96,19 +96,21 @@ START_TEST(a_helper_forgets_its_packs_between_calls) {
 }
 END_TEST
 
-// Such a buffer is copied into the block as it is, and its address is among the scalars of the tag.
-START_TEST(a_packed_buffer_at_a_run_time_position_is_kept) {
-  Specimen specimen =
-      specimen_new("native", NULL,
-                   "kernel k(M: size, at: i64, A: f32[M, 64], packed B: f32[80, 64], out C: f32[M, 64]) {"
-                   "  parallel m in 0..M step 32 {"
-                   "    var acc: f32[32, 64] = 0; gemm(A[m:+32, :], B[at:+64, :], acc); C[m:+32, :] = acc;"
-                   "  }"
-                   "}");
+// The address of its slot in the block is then among the scalars of the tag.
+START_TEST(a_tile_with_a_packed_part_is_kept) {
+  Specimen specimen = specimen_new(
+      "native", NULL,
+      "kernel k(M: size, A: f32[M, 128], packed B: f32[128, 64], D: f32[128, 64], out C: f32[M, 64]) {"
+      "  parallel m in 0..M step 32 {"
+      "    var acc: f32[32, 64] = 0;"
+      "    for k in 0..128 step 64 { gemm(A[m:+32, k:+64], B[k:+64, :] + D[k:+64, :], acc); }"
+      "    C[m:+32, :] = acc;"
+      "  }"
+      "}");
   const Function *lowered = lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_LOOP);
   ck_assert_msg(lowered, "%s", specimen_messages(&specimen));
-  ck_assert_ptr_nonnull(strstr(text_string(specimen.lowering.explanation), "keeps"));
-  specimen_check_lowered(&specimen, lowered, (int64_t[]){100, 20});
+  ck_assert_ptr_nonnull(strstr(text_string(specimen.lowering.explanation), "keeps up to 2 packs"));
+  specimen_check_lowered(&specimen, lowered, (int64_t[]){100});
   context_free(specimen.context);
 }
 END_TEST
@@ -128,7 +130,7 @@ Suite *test_suite(void) {
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, every_way_gives_the_same_product, 0, COUNT_OF(kernels));
   tcase_add_test(tests, a_helper_forgets_its_packs_between_calls);
-  tcase_add_test(tests, a_packed_buffer_at_a_run_time_position_is_kept);
+  tcase_add_test(tests, a_tile_with_a_packed_part_is_kept);
   tcase_add_test(tests, iterations_that_share_a_pack_are_neighbours);
   suite_add_tcase(suite, tests);
   return suite;

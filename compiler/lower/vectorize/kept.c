@@ -39,10 +39,20 @@ static Kept *kept_new(Vectorizer *vectorizer, const Reuse *reuse, const Op *para
   return kept.scalars.count > MAX_SCALARS ? NULL : arena_copy(vectorizer->arena, &kept, sizeof kept);
 }
 
-static bool is_in_loop(const Kept *kept) {
-  const Op *owner = kept->distribute->parent->owner;
-  while (owner->code == OP_IF) owner = owner->parent->owner;
-  return owner != kept->parallel;
+static int64_t most_iterations(const Op *loop) {
+  int64_t range[3];
+  for (int i = 0; i < 3; i++)
+    if (!op_is_integer(loop->operands[i], &range[i]) || range[i] != (int32_t)range[i]) return MAX_SLOTS;
+  return int_max(int_ceil_div(range[1] - range[0], int_max(range[2], 1)), 1);
+}
+
+// How often an iteration may come by, up to the most slots.
+static int64_t most_turns(const Kept *kept) {
+  int64_t turns = 1;
+  for (const Op *owner = kept->distribute->parent->owner; owner != kept->parallel;
+       owner = owner->parent->owner)
+    if (owner->code == OP_FOR) turns = int_min(turns * most_iterations(owner), MAX_SLOTS);
+  return turns;
 }
 
 static void parallel_plan(Vectorizer *vectorizer, const Reuse *reuse, const Op *parallel) {
@@ -60,7 +70,7 @@ static void parallel_plan(Vectorizer *vectorizer, const Reuse *reuse, const Op *
     count++;
   }
   for (Kept *kept = *first; kept; kept = kept->next)
-    kept->slots = is_in_loop(kept) ? int_min(room / int_max(bytes, 1), MAX_SLOTS) : 1;
+    kept->slots = int_min(room / int_max(bytes, 1), most_turns(kept));
 }
 
 void kept_plan(Vectorizer *vectorizer, const Function *function) {
@@ -124,8 +134,9 @@ static Op *tag_word(Vectorizer *vectorizer, const Kept *kept, Box box, int index
   if (index < BOX_ENDS) return index % 2 ? box.axes[index / 2].hi : box.axes[index / 2].lo;
   Builder *builder = vectorizer->builder;
   Op *scalar = vectorize_scalar(vectorizer, kept->scalars.items[index - BOX_ENDS]);
-  if (scalar->type.kind == TYPE_POINTER) return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(scalar), PLAIN);
-const Element *element = scalar->type.element;
+  if (scalar->type.kind == TYPE_POINTER)
+    return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(scalar), PLAIN);
+  const Element *element = scalar->type.element;
   if (element_is_float(element))
     scalar = build_bitcast(builder, scalar, element_integer(ELEMENT_UNSIGNED, element->bits));
   return build_convert(builder, scalar, &element_i64);
