@@ -65,6 +65,12 @@ test_tensor_core_products_do_not_spill() {
   expect_text product.ptx mma.sp
 }
 
+# With one row of instructions, a warp would read more from shared memory than it does for a dense product.
+test_a_sparse_product_uses_each_fragment_of_b_twice() {
+  expect_status 0 tilec explain "$EXAMPLES/matmul_2of4.tile" "${LARGE[@]}" --kernel matmul_2of4_f16 --target sm_80
+  expect_text stdout 'each warp issues 2 x 8 of mma_sp_f16'
+}
+
 # The targets take turns.
 test_ptxas_takes_every_example_and_entry() {
   require_tools ptxas

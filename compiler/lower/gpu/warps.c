@@ -4,6 +4,8 @@
 
 #include "support/integers.h"
 
+#include <stdlib.h>
+
 enum {
   ELEMENTS_PER_WARP = 8 * WARP_LANES,   // of element-wise work
   SUM_WORDS_PER_WARP = 64 * WARP_LANES, // which leaves room for fragments and addresses
@@ -62,11 +64,14 @@ typedef struct Grid {
   int64_t warps[2], instructions[2];
 } Grid;
 
-// Of grids that give each warp as much work, the policy takes the one with the least of this.
+// Of grids that give each warp as much work, the policy takes the one with the least of this. A sparse
+// instruction uses twice as much of B in the same time, so a warp that read B for only one row of them would
+// wait for shared memory and gain nothing from the zeros.
 static int64_t grid_cost(Grid grid, const Product *product) {
   int64_t rows = grid.instructions[0] * product->intrinsic->m;
   int64_t columns = grid.instructions[1] * product->intrinsic->n;
-  return product->policy == POLICY_FULL_ROW   ? rows
+  int64_t few_rows = (int64_t)product->intrinsic->m * (product->intrinsic->is_sparse ? 2 : 1);
+  return product->policy == POLICY_FULL_ROW   ? llabs(rows - few_rows)
          : product->policy == POLICY_FULL_COL ? columns
                                               : rows + columns;
 }
