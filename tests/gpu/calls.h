@@ -26,7 +26,8 @@ typedef enum {
 } Comparison;
 
 typedef struct RecordedArgument {
-  int32_t is_buffer, comparison;
+  int16_t is_buffer, comparison;
+  int32_t spare; // bytes to allocate after a buffer
   uint64_t bits; // of a scalar, or a buffer's size in bytes
 } RecordedArgument;
 

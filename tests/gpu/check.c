@@ -1,5 +1,6 @@
 // `make gpu-check`: makes the recorded calls on a GPU, and compares what they write with what the CPU wrote.
 // Each buffer is an allocation of its own exact size, so that compute-sanitizer sees any access outside one.
+// Only those that atomics may write are whole words.
 #include "calls.h"
 #include "device.h"
 
@@ -79,7 +80,8 @@ static bool call_check(const RecordedKernel *kernel, const RecordedCall *call, c
   for (int i = 0; i < count; i++) {
     const RecordedArgument *argument = take(at, sizeof *argument);
     values[i].u64 = argument->bits;
-    if (argument->is_buffer) values[i].pointer = device_allocate(take(at, argument->bits), argument->bits);
+    if (argument->is_buffer) // the spare bytes come from the record's padding
+      values[i].pointer = device_allocate(take(at, argument->bits), argument->bits + (size_t)argument->spare);
     outputs[i] = (Output){argument, argument->comparison == COMPARED_NEVER ? NULL : take(at, argument->bits)};
   }
   void *block = NULL;

@@ -49,6 +49,15 @@ static Comparison comparison_of(const Parameter *parameter) {
                                    : COMPARED_AS_BYTES;
 }
 
+// A GPU's atomics take the whole word around a narrow element, and one of under a byte is stored by an
+// atomic. That is harmless at a buffer's end, but compute-sanitizer reports it.
+static int32_t spare_bytes(const Function *kernel, const Parameter *parameter, size_t bytes) {
+  bool has_atomics = false;
+  FOR_EACH_NESTED_OP (op, kernel->body)
+    has_atomics |= op->code == OP_ATOMIC_ADD || (op->code == OP_STORE && region_field_bits(op->operands[0]));
+  return has_atomics && comparison_of(parameter) != COMPARED_NEVER ? (int32_t)(-bytes % sizeof(uint32_t)) : 0;
+}
+
 static void data_append(Text *data, const void *bytes, size_t count) {
   static const char zeros[RECORD_ALIGNMENT];
   text_append(data, bytes, count);
@@ -82,7 +91,9 @@ static bool call_record(Recorder *recorder, Sampler *sampler, int kernel, int ro
   (void)snprintf(head.description, sizeof head.description, "%s", call_describe(call));
   data_append(&recorder->data, &head, sizeof head);
   for (int i = 0; i < call->count; i++) {
-    RecordedArgument argument = {before[i] != NULL, (int32_t)comparison_of(&call->kernel->parameters[i]),
+    const Parameter *parameter = &call->kernel->parameters[i];
+    RecordedArgument argument = {(int16_t)(before[i] != NULL), (int16_t)comparison_of(parameter),
+                                 spare_bytes(call->kernel, parameter, arguments[i].bytes),
                                  before[i] ? arguments[i].bytes : arguments[i].bits};
     data_append(&recorder->data, &argument, sizeof argument);
     if (before[i]) data_append(&recorder->data, before[i], arguments[i].bytes);

@@ -50,13 +50,11 @@ static bool call_fails(const char *function, const void *stream) {
   return is_failing(function);
 }
 
-// A narrow atomic is done on the word around it, which hardware allows.
+// To the byte, as compute-sanitizer has it.
 bool memory_is_allocated(uint64_t address, size_t bytes) {
   for (int i = 0; i < MOST_ALLOCATIONS; i++) {
     uint64_t offset = address - (uintptr_t)allocations[i].start;
-    if (offset < allocations[i].bytes &&
-        (bytes <= sizeof(uint32_t) || bytes <= allocations[i].bytes - offset))
-      return true;
+    if (offset < allocations[i].bytes && bytes <= allocations[i].bytes - offset) return true;
   }
   return false;
 }
@@ -161,10 +159,9 @@ int cuMemAlloc_v2(void **memory, size_t bytes) {
   int i = 0;
   while (i < MOST_ALLOCATIONS && allocations[i].start) i++;
   if (!bytes) return INVALID_VALUE;
-  if (i == MOST_ALLOCATIONS || bytes > 1U << 30 ||
-      posix_memalign(memory, ALIGNMENT, bytes + sizeof(uint32_t)))
+  if (i == MOST_ALLOCATIONS || bytes > 1U << 30 || posix_memalign(memory, ALIGNMENT, bytes))
     return OUT_OF_MEMORY;
-  allocations[i].start = memset(*memory, 0xA5, bytes + sizeof(uint32_t));
+  allocations[i].start = memset(*memory, 0xA5, bytes);
   allocations[i].bytes = bytes;
   return 0;
 }
