@@ -96,8 +96,8 @@ static Pack pack_plan(Vectorizer *vectorizer, const Op *tile, const Distribution
   pack.rows = block_side(distribution, pack.across, pack.rows);
   pack.site.width = block_side(distribution, along, pack.lanes);
   // Rows are interleaved in a few shuffles only if their length is a power of two.
-  int even = pack.site.width & -pack.site.width;
-  if (pack.rows > 1 && even >= LEAST_INTERLEAVED_WIDTH) pack.site.width = even;
+  int even = block_side(distribution, along, pack.site.width & -pack.site.width);
+  if (pack.rows > 1 && even >= LEAST_INTERLEAVED_WIDTH && int_is_power_of_two(even)) pack.site.width = even;
   int longer = block_side(distribution, along, (int64_t)pack.lanes * VECTORS_IN_A_COPIED_ROW);
   pack.vectors = pack.rows == 1 && longer % pack.site.width == 0 ? longer / pack.site.width : 1;
   for (int axis = 0; axis < 2; axis++)
