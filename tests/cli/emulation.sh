@@ -56,6 +56,11 @@ expect_right_natively() {
   expect_right "$target" native
 }
 
+expect_right_if_exhaustive() {
+  [[ -n ${EXHAUSTIVE:-} ]] || skip "$1 differs from haswell only in tuning, and runs only with EXHAUSTIVE=1"
+  expect_right "$@"
+}
+
 test_native() { expect_right_natively native; }
 test_native_x86_64() { expect_right_natively x86-64 sse2; }
 test_native_x86_64_v3() { expect_right_natively x86-64-v3 avx2; }
@@ -68,8 +73,8 @@ test_native_sapphirerapids() { expect_right_natively sapphirerapids amx_int8 amx
 test_qemu_x86_64() { expect_right x86-64 qemu-x86_64:Opteron_G1; }
 test_qemu_x86_64_v2() { expect_right x86-64-v2 qemu-x86_64:Nehalem; }
 test_qemu_haswell() { expect_right haswell qemu-x86_64:Haswell; }
-test_qemu_znver2() { expect_right znver2 qemu-x86_64:EPYC-Rome; }
-test_qemu_znver3() { expect_right znver3 qemu-x86_64:EPYC-Milan; }
+test_qemu_znver2() { expect_right_if_exhaustive znver2 qemu-x86_64:EPYC-Rome; }
+test_qemu_znver3() { expect_right_if_exhaustive znver3 qemu-x86_64:EPYC-Milan; }
 test_qemu_armv8_a() { expect_right armv8-a qemu-aarch64:cortex-a53; }
 test_qemu_neoverse_n1() { expect_right neoverse-n1 qemu-aarch64:neoverse-n1; }
 test_qemu_neoverse_v1() { expect_right neoverse-v1 qemu-aarch64:max; }
