@@ -144,6 +144,10 @@ static void reduction_print(Text *text, const Op *op) {
   if (op->as.reduction.axis != ALL_AXES) text_print(text, " axis=%d", op->as.reduction.axis);
 }
 
+static void flag_print(Text *text, bool is_set, const char *name) {
+  if (is_set) text_print(text, " %s", name);
+}
+
 static void attribute_print(Printer *printer, const Op *op) {
   Text *text = printer->text;
   switch (op->code) {
@@ -166,19 +170,21 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_GEMM:
   case OP_GEMM_SP: product_print(text, op->as.product); break;
   case OP_FOR:
-    text_print(text, "%s%s", op->as.cannot_wrap ? " cannot_wrap" : "", op->as.is_coarse ? " coarse" : "");
+    flag_print(text, op->as.cannot_wrap, "cannot_wrap");
+    flag_print(text, op->as.is_coarse, "coarse");
     break;
   case OP_IF:
-    text_print(text, "%s", op->as.is_rare ? " rarely" : op->as.is_shortcut ? " shortcut" : "");
+    flag_print(text, op->as.is_rare, "rarely");
+    flag_print(text, op->as.is_shortcut, "shortcut");
     break;
   case OP_REQUIRE:
-    text_print(text, "%s", op->as.failure.kind == FAILURE_ARGUMENT ? " argument" : "");
+    flag_print(text, op->as.failure.kind == FAILURE_ARGUMENT, "argument");
     string_print(text, op->as.failure.message);
     break;
   case OP_ALLOCATE:
-    text_print(text, "%s%s", op->as.allocation.small ? " small" : "",
-               op->as.allocation.zeroed ? " zeroed" : "");
-    if (op->as.allocation.lasting) text_print(text, " lasting");
+    flag_print(text, op->as.allocation.small, "small");
+    flag_print(text, op->as.allocation.zeroed, "zeroed");
+    flag_print(text, op->as.allocation.lasting, "lasting");
     break;
   case OP_PREFETCH: text_print(text, " L%d", op->as.cache_level); break;
   case OP_PARALLEL:
@@ -186,13 +192,13 @@ static void attribute_print(Printer *printer, const Op *op) {
     break;
   case OP_READ:
   case OP_WRITE:
-    text_print(text, "%s%s%s", op->as.access.is_aligned ? " aligned" : "",
-               op->as.access.may_collide ? " may_collide" : "",
-               op->as.access.bypasses_caches ? " bypasses_caches" : "");
+    flag_print(text, op->as.access.is_aligned, "aligned");
+    flag_print(text, op->as.access.may_collide, "may_collide");
+    flag_print(text, op->as.access.bypasses_caches, "bypasses_caches");
     break;
   case OP_COPY: text_print(text, " bytes=%d", op->as.bytes); break;
   case OP_AWAIT: text_print(text, " groups=%d", op->as.groups); break;
-  case OP_MATRIX_READ: text_print(text, "%s", op->as.is_transposed ? " transposed" : ""); break;
+  case OP_MATRIX_READ: flag_print(text, op->as.is_transposed, "transposed"); break;
   case OP_WARP_PRODUCT:
   case OP_INTRINSIC: text_print(text, " @%s", op->as.entry.intrinsic->name); break;
   case OP_FRAGMENT_READ:

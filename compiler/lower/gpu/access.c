@@ -92,7 +92,9 @@ static Op *access_op(Rewriter *rewriter, Op *op) {
   const Op *root = pointer_root(op->operands[0]);
   if (root->code == OP_ALLOCATE && root->as.allocation.small) return rewrite_copy(rewriter, op);
   Transfer transfer = {.old = op, .type = op->code == OP_READ ? op->type : op->operands[2]->type};
-  for (int i = 0; i < op->operand_count; i++) transfer.operands[i] = rewrite_operand(rewriter, op, i);
+  transfer.operands[0] = rewrite_operand(rewriter, op, 0);
+  transfer.operands[1] = rewrite_operand(rewriter, op, 1);
+  for (int i = 2; i < op->operand_count; i++) transfer.operands[i] = rewrite_operand(rewriter, op, i);
   transfer.mask = transfer.operands[op->code == OP_READ ? 2 : 3];
   if (!block_parallel(op->parent)) return transfer_to_host(&rewriter->builder, &transfer);
   return transfer.type.rank ? transfer_vector(&rewriter->builder, &transfer) : rewrite_copy(rewriter, op);
