@@ -28,7 +28,7 @@ typedef enum tile_status {
   TILE_ERR_CPU = 2,        /* this processor cannot run the object */
   TILE_ERR_MEMORY = 3,     /* there is not enough memory for scratch */
   TILE_ERR_REQUIRE = 4,    /* a `require` in the kernel does not hold */
-  TILE_ERR_UNSUPPORTED = 5 /* a valid request that is not implemented */
+  TILE_ERR_UNSUPPORTED = 5 /* the sparse library has no product of these types */
 } tile_status;
 #endif
 

@@ -299,6 +299,14 @@ Op *build_offset(Builder *builder, Op *pointer, Op *offset) {
   return build_op(builder, OP_OFFSET, pointer->type, OPERANDS(pointer, offset), PLAIN);
 }
 
+Op *build_pointer_cast(Builder *builder, Op *pointer, const Element *element) {
+  return build_op(builder, OP_BITCAST, type_pointer(element), OPERANDS(pointer), PLAIN);
+}
+
+Op *build_pointer_bits(Builder *builder, Op *pointer) {
+  return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(pointer), PLAIN);
+}
+
 Op *build_read(Builder *builder, Type type, Op *pointer, Op *offset) {
   return build_op(builder, OP_READ, type, OPERANDS(pointer, offset ? offset : build_i64(builder, 0)), PLAIN);
 }

@@ -78,6 +78,8 @@ Op *build_coarse_for(Builder *builder, Op *start, Op *end, Op *step);      // li
 // Loop IR.
 Op *build_variable(Builder *builder, Type type); // a pointer to room for one value
 Op *build_offset(Builder *builder, Op *pointer, Op *offset);
+Op *build_pointer_cast(Builder *builder, Op *pointer, const Element *element);
+Op *build_pointer_bits(Builder *builder, Op *pointer);                // its address, an i64
 Op *build_read(Builder *builder, Type type, Op *pointer, Op *offset); // a null offset is zero
 void build_write(Builder *builder, Op *pointer, Op *offset, Op *value);
 void build_prefetch(Builder *builder, Op *pointer, Op *offset, int cache_level);

@@ -96,6 +96,5 @@ int64_t indirect_row_bytes(const Op *loop, const Op *shortcut) {
 void indirect_prefetch(Rewriter *rewriter, const Op *loop, const Op *shortcut) {
   const Op *first = first_indirect_read(loop, shortcut);
   Op *ahead = value_ahead(rewriter, loop, first->operands[1]);
-  build_op(&rewriter->builder, OP_PREFETCH, (Type){0}, OPERANDS(rewrite_operand(rewriter, first, 0), ahead),
-           ATTRIBUTE(cache_level, 2));
+  build_prefetch(&rewriter->builder, rewrite_operand(rewriter, first, 0), ahead, 2);
 }

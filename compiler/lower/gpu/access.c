@@ -19,8 +19,7 @@ Op *access_is_whole(Builder *builder, Op *pointer, Op *offset, Op *mask, int byt
   Op *is_whole = build_bool(builder, true);
   if (pointer->code != OP_ALLOCATE ||
       !position_is_multiple(offset, int_max(bytes / element_bytes(pointer->type.element), 1))) {
-    Op *address = build_op(builder, OP_ADDRESS, type_scalar(&element_i64),
-                           OPERANDS(build_offset(builder, pointer, offset)), PLAIN);
+    Op *address = build_pointer_bits(builder, build_offset(builder, pointer, offset));
     is_whole = build_with(builder, OP_EQ, build_with(builder, OP_AND, address, bytes - 1), 0);
   }
   for (int lane = 0; mask && lane < type_count(mask->type); lane++)

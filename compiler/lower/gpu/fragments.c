@@ -81,7 +81,7 @@ static Op *read_own(const Reader *reader, int64_t reg, const Element *element, i
     at[axis] = (Coordinate){sum(builder, reader->origin[axis], own), position_of(reader, 0, reg).at[axis]};
   }
   Op *address = build_offset(builder, reader->stage.pointer, stage_offset(builder, &reader->stage, at));
-  address = build_op(builder, OP_BITCAST, type_pointer(element), OPERANDS(address), PLAIN);
+  address = build_pointer_cast(builder, address, element);
   return build_op(builder, OP_READ, type_vector(element, count), OPERANDS(address, build_i64(builder, 0)),
                   ATTRIBUTE(access.is_aligned, true));
 }
@@ -136,8 +136,7 @@ static Reader reader_new(Builder *builder, const Product *product, const Stage *
                    .per_word = (int)int_max(WORD_BYTES / element_bytes(element), 1)};
   reader.stage.element = element;
   reader.stage.columns = stage->columns * stage->element->bits / element->bits;
-  reader.stage.pointer =
-      build_op(builder, OP_BITCAST, type_pointer(element), OPERANDS(stage->pointer), PLAIN);
+  reader.stage.pointer = build_pointer_cast(builder, stage->pointer, element);
   for (int axis = 0; axis < 2; axis++)
     reader.origin[axis] =
         holder_position(builder, reader.distribution, HOLDER_WARP, warp_number(builder), axis);

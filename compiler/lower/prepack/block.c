@@ -109,10 +109,6 @@ void block_measure(Writer *writer) {
           "the packed block is so large that its size in bytes overflows");
 }
 
-static Op *build_typed(Builder *builder, Op *pointer, const Element *element) {
-  return build_op(builder, OP_BITCAST, type_pointer(element), OPERANDS(pointer), PLAIN);
-}
-
 // `extents` are the new values of those of `shape`.
 static Op *build_row_major(Builder *builder, Op *pointer, Type shape, Op *const *extents) {
   Op *operands[1 + (2 * MAX_RANK)] = {pointer};
@@ -134,8 +130,8 @@ Op *build_dense_region(Builder *builder, Op *pointer, Type shape) {
 
 static Op *header_word(Writer *writer, int64_t index) {
   Builder *builder = &writer->rewriter.builder;
-  Op *word =
-      build_offset(builder, build_typed(builder, writer->block, &element_i64), build_i64(builder, index));
+  Op *word = build_offset(builder, build_pointer_cast(builder, writer->block, &element_i64),
+                          build_i64(builder, index));
   return build_dense_region(builder, word, type_scalar(&element_i64));
 }
 
@@ -160,7 +156,7 @@ void block_write_header(Writer *writer, uint64_t tag) {
   Builder *builder = &writer->rewriter.builder;
   const Function *source = writer->plan->kernel;
   refuse_null(writer);
-  Op *address = build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(writer->block), PLAIN);
+  Op *address = build_pointer_bits(builder, writer->block);
   Op *padding = padding_after(builder, build_binary(builder, OP_ADD, address, header_bytes(writer)));
   build_store(builder, header_word(writer, HEADER_TAG), build_i64(builder, (int64_t)tag));
   build_store(builder, header_word(writer, HEADER_PADDING), padding);
@@ -215,7 +211,7 @@ Op *block_slot_address(Writer *writer, const Slot *slot) {
   pointer = build_offset(builder, pointer,
                          build_binary(builder, OP_MUL, iteration, build_i64(builder, group->bytes)));
   pointer = build_offset(builder, pointer, build_i64(builder, slot->offset));
-  return build_typed(builder, pointer, slot->holding.value->type.element);
+  return build_pointer_cast(builder, pointer, slot->holding.value->type.element);
 }
 
 Op *block_slot_region(Writer *writer, const Slot *slot) {
@@ -243,7 +239,7 @@ Op *block_copy(Writer *writer, int index) {
     extents[axis] = writer_value(writer, buffer->operands[1 + axis]);
   Op *pointer = build_offset(builder, writer->data, writer->starts[writer->plan->groups.count + index]);
   if (!buffer->as.field_bits)
-    return build_row_major(builder, build_typed(builder, pointer, buffer->type.element), buffer->type,
+    return build_row_major(builder, build_pointer_cast(builder, pointer, buffer->type.element), buffer->type,
                            extents);
   // Elements that share bytes are dense already, so the copy has the buffer's own strides.
   Op *operands[1 + (2 * MAX_RANK)] = {pointer};

@@ -110,16 +110,12 @@ static Op *accumulator_address(const Panel *panel, const Storage *c, Op *first_r
                       build_i64(builder, accumulator % panel->width * grid->product->sparse.lanes));
 }
 
-static Op *address_of(Builder *builder, Op *pointer) {
-  return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(pointer), PLAIN);
-}
-
 // The destination is seldom in the cache, and the stores would wait for it one by one.
 static void prefetch_result(const Panel *panel, Op *first_row) {
   Builder *builder = panel->grid->builder;
   Type type = panel_vector(panel, ROLE_C);
-  build_if(builder, build_binary(builder, OP_NE, address_of(builder, panel->result.pointer),
-                                 address_of(builder, panel->grid->c->pointer)));
+  build_if(builder, build_binary(builder, OP_NE, build_pointer_bits(builder, panel->result.pointer),
+                                 build_pointer_bits(builder, panel->grid->c->pointer)));
   for (int row = 0; row < panel->height; row++) {
     Op *first = accumulator_address(panel, &panel->result, first_row, row * panel->width);
     for (int64_t i = 0; i < panel->width * type_count(type);

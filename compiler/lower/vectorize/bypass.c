@@ -6,10 +6,6 @@
 
 enum { NARROWEST_BYTES = 16, SHORTEST_ROW_BYTES = 8 * CACHE_LINE_BYTES };
 
-static Op *address_of(Builder *builder, Op *pointer) {
-  return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(pointer), PLAIN);
-}
-
 static bool is_output(const Function *function, const Op *root) {
   return root->code == OP_BUFFER && root->operands[0]->code == OP_ARGUMENT &&
          function->parameters[root->operands[0]->as.index].access == ACCESS_OUT;
@@ -41,12 +37,13 @@ static Op *is_large(Vectorizer *vectorizer, const Op *buffer) {
 // An output that is also an input has just been read into the caches.
 static Op *is_no_input(Vectorizer *vectorizer, const Op *buffer) {
   Builder *builder = vectorizer->builder;
-  Op *own = address_of(builder, vectorizer->storage[buffer->id].pointer);
+  Op *own = build_pointer_bits(builder, vectorizer->storage[buffer->id].pointer);
   Op *differs = build_bool(builder, true);
   FOR_EACH_OP (other, buffer->parent) {
     Op *pointer = vectorizer->storage[other->id].pointer;
     if (other->code == OP_BUFFER && other != buffer && pointer && other->type.element == buffer->type.element)
-      differs = both(builder, differs, build_binary(builder, OP_NE, own, address_of(builder, pointer)));
+      differs =
+          both(builder, differs, build_binary(builder, OP_NE, own, build_pointer_bits(builder, pointer)));
   }
   return differs;
 }
@@ -57,7 +54,7 @@ static Op *starts_a_line(Walk *walk, const Index *position) {
   for (int axis = 0; axis < walk->tile->type.rank; axis++)
     first[axis] = axis == walk->plan.axis ? index_uniform(walk->interior_start) : position[axis];
   Place place = region_place(&walk->site, walk->region, first);
-  Op *address = address_of(builder, build_offset(builder, place.pointer, place.offset));
+  Op *address = build_pointer_bits(builder, build_offset(builder, place.pointer, place.offset));
   return build_binary(builder, OP_EQ, modulo(builder, address, CACHE_LINE_BYTES), build_i64(builder, 0));
 }
 

@@ -107,7 +107,7 @@ static Op *evaluate_rearranged(Site *site, const Op *op, const Index *position) 
 static Op *evaluate_reinterpreted(Site *site, const Op *op, const Index *position) {
   Builder *builder = site->vectorizer->builder;
   Op *pointer = site->vectorizer->storage[op->operands[0]->operands[0]->id].pointer;
-  pointer = build_op(builder, OP_BITCAST, type_pointer(op->type.element), OPERANDS(pointer), PLAIN);
+  pointer = build_pointer_cast(builder, pointer, op->type.element);
   int64_t count = type_count(op->type);
   Place place = dense_place(site, pointer, count, flat_index(site, op->type, position, 1, count));
   return place_read(site, place, build_constant(builder, type_scalar(op->type.element), 0));

@@ -61,6 +61,6 @@ FetchShare fetch_share(Builder *builder, const Fetch *fetch, const Stream *strea
   Op *first =
       build_offset(builder, stream->first, sum(builder, product_of(builder, row, stream->stride), byte));
   Op *zeros = build_offset(builder, fetch->offsets, build_i64(builder, fetch->entries));
-  return (FetchShare){build_select(builder, is_due, first, pointer_to_bytes(builder, spare)),
+  return (FetchShare){build_select(builder, is_due, first, build_pointer_cast(builder, spare, &element_u8)),
                       build_select(builder, is_due, fetch->offsets, zeros)};
 }

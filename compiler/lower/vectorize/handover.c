@@ -29,24 +29,17 @@ static const Op *product_before(const Op *store) {
 }
 
 void handover_plan(Vectorizer *vectorizer, const Function *function) {
-  const Op **last_use = ARENA_ARRAY(vectorizer->arena, const Op *, function->op_count);
-  int *uses = ARENA_ARRAY(vectorizer->arena, int, function->op_count);
   bool *is_viewed = ARENA_ARRAY(vectorizer->arena, bool, function->op_count);
-  FOR_EACH_NESTED_OP (op, function->body) {
-    for (int i = 0; i < op->operand_count; i++) {
-      last_use[op->operands[i]->id] = op;
-      uses[op->operands[i]->id]++;
-      is_viewed[op->operands[i]->id] |= op->code == OP_VIEW;
-    }
-  }
+  FOR_EACH_NESTED_OP (op, function->body)
+    for (int i = 0; op->code == OP_VIEW && i < op->operand_count; i++) is_viewed[op->operands[i]->id] = true;
   FOR_EACH_NESTED_OP (store, function->body) {
     if (store->code != OP_STORE || store->operands[1]->code != OP_LOAD) continue;
     const Op *load = store->operands[1];
     const Op *local = load->operands[0];
     const Op *gemm = product_before(store);
     const Op *destination = region_root(store->operands[0]);
-    bool is_dead_after = local->parent == store->parent && last_use[local->id] == load &&
-                         uses[load->id] == 1 && !is_viewed[local->id];
+    bool is_dead_after = local->parent == store->parent && vectorizer->storage[local->id].last_user == load &&
+                         vectorizer->storage[load->id].users == 1 && !is_viewed[local->id];
     if (!gemm || gemm->operands[ROLE_C] != local || !is_dead_after || destination->code == OP_LOCAL ||
         recipe_reads(gemm->operands[ROLE_A], destination))
       continue;

@@ -134,8 +134,7 @@ static Op *tag_word(Vectorizer *vectorizer, const Kept *kept, Box box, int index
   if (index < BOX_ENDS) return index % 2 ? box.axes[index / 2].hi : box.axes[index / 2].lo;
   Builder *builder = vectorizer->builder;
   Op *scalar = vectorize_scalar(vectorizer, kept->scalars.items[index - BOX_ENDS]);
-  if (scalar->type.kind == TYPE_POINTER)
-    return build_op(builder, OP_ADDRESS, type_scalar(&element_i64), OPERANDS(scalar), PLAIN);
+  if (scalar->type.kind == TYPE_POINTER) return build_pointer_bits(builder, scalar);
   const Element *element = scalar->type.element;
   if (element_is_float(element))
     scalar = build_bitcast(builder, scalar, element_integer(ELEMENT_UNSIGNED, element->bits));

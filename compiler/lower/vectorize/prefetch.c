@@ -8,14 +8,10 @@
 
 enum { MAX_LOOPS = 6, MAX_RECOMPUTED = 400, NEAR_BYTES = 32 << 10 };
 
-Op *pointer_to_bytes(Builder *builder, Op *pointer) {
-  return build_op(builder, OP_BITCAST, type_pointer(&element_u8), OPERANDS(pointer), PLAIN);
-}
-
 Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare) {
   Op *address = build_offset(builder, stream->first, product_of(builder, row, stream->stride));
   return build_select(builder, is_below(builder, row, stream->rows), address,
-                      pointer_to_bytes(builder, spare));
+                      build_pointer_cast(builder, spare, &element_u8));
 }
 
 // The loops around a statement, from the innermost, and their variables' values next time round. A thread
@@ -95,7 +91,7 @@ Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile) {
   if (!op_equals(layout.strides[along], 1)) return (Stream){0};
   Op *rows = region_bounds(vectorizer, region).box.axes[1 - along].hi;
   int bytes = element_bytes(region->type.element);
-  return (Stream){pointer_to_bytes(builder, layout.pointer),
+  return (Stream){build_pointer_cast(builder, layout.pointer, &element_u8),
                   times(builder, layout.strides[1 - along], bytes),
                   rows,
                   region->type.extents[1 - along],
@@ -111,7 +107,7 @@ static Stream stream_of_next_slot(Vectorizer *vectorizer, const Op *packed, int6
   int64_t rows = int_ceil_div(distribution_extent(distribution, 0) * distribution_extent(distribution, 1) *
                                   element_bytes(packed->type.element),
                               row_bytes);
-  Op *slot = pointer_to_bytes(builder, vectorize_scalar(vectorizer, packed->operands[0]));
+  Op *slot = build_pointer_cast(builder, vectorize_scalar(vectorizer, packed->operands[0]), &element_u8);
   return (Stream){build_offset(builder, slot, vectorize_scalar(vectorizer, packed->operands[1])),
                   build_i64(builder, row_bytes),
                   build_i64(builder, rows),
@@ -133,7 +129,8 @@ static Stream stream_or_kept(Builder *builder, Stream source, const Kept *kept, 
 
   int64_t rows = distribute_bytes(kept->distribute) / source.row_bytes;
   source.first = build_select(
-      builder, is_kept, pointer_to_bytes(builder, kept_slot_address(builder, kept, slot)), source.first);
+      builder, is_kept, build_pointer_cast(builder, kept_slot_address(builder, kept, slot), &element_u8),
+      source.first);
   source.stride = build_select(builder, is_kept, build_i64(builder, source.row_bytes), source.stride);
   source.rows = build_select(builder, is_kept, build_i64(builder, rows), source.rows);
   source.most_rows = int_max(source.most_rows, rows);

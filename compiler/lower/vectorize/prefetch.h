@@ -13,8 +13,6 @@ typedef struct Stream {
   bool is_transposed; // they are the tile's columns
 } Stream;
 
-Op *pointer_to_bytes(Builder *builder, Op *pointer);
-
 // The rows of a buffer that a tile loads; empty if it has none.
 Stream stream_of_tile(Vectorizer *vectorizer, const Op *tile);
 

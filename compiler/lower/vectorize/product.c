@@ -41,7 +41,7 @@ static void fetches_plan(Grid *grid) {
   int64_t across = side_warps(&grid->columns);
   for (int role = ROLE_A; role <= ROLE_B; role++) {
     Stream *next = &grid->next[role];
-    grid->next[role] = stream_of_next_tile(vectorizer, operands[role], steps * CACHE_LINE_BYTES);
+    *next = stream_of_next_tile(vectorizer, operands[role], steps * CACHE_LINE_BYTES);
     bool is_by_rows = role == ROLE_A && !grid->warp.a && !grid->a_rows.is_packed_whole && next->first &&
                       !next->is_transposed;
     if (next->first)

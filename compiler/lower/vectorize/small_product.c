@@ -195,12 +195,10 @@ static void prefetch_block(Vectorizer *vectorizer, const Op *packed) {
       vectorizer->storage[packed->id].is_prefetched)
     return;
   vectorizer->storage[packed->id].is_prefetched = true;
-  Op *bytes = build_op(builder, OP_BITCAST, type_pointer(&element_u8),
-                       OPERANDS(vectorize_scalar(vectorizer, packed->operands[0])), PLAIN);
+  Op *bytes = build_pointer_cast(builder, vectorize_scalar(vectorizer, packed->operands[0]), &element_u8);
   int64_t own = type_count(packed->type) * element_bytes(packed->type.element);
   for (int64_t at = 0; at < int_min(stride, own + CACHE_LINE_BYTES); at += CACHE_LINE_BYTES)
-    build_op(builder, OP_PREFETCH, (Type){0}, OPERANDS(bytes, build_i64(builder, PREFETCH_BYTES + at)),
-             ATTRIBUTE(cache_level, 1));
+    build_prefetch(builder, bytes, build_i64(builder, PREFETCH_BYTES + at), 1);
 }
 
 void vectorize_small_product(Vectorizer *vectorizer, const Op *gemm) {

@@ -81,7 +81,7 @@ static Op *word_after_adding(Builder *builder, Place place, const Formula *formu
 // between.
 static void add_by_swapping(Builder *builder, Place place, const Formula *formula, Op *value) {
   Type word = type_scalar(element_integer(ELEMENT_UNSIGNED, value->type.element->bits));
-  Op *words = build_op(builder, OP_BITCAST, type_pointer(word.element), OPERANDS(place.pointer), PLAIN);
+  Op *words = build_pointer_cast(builder, place.pointer, word.element);
   Op *offset = place.field_bits ? quotient(builder, place.offset, 8 / place.field_bits) : place.offset;
   Op *guess = build_variable(builder, word);
   build_write(builder, guess, NULL, build_constant(builder, word, 0));

@@ -106,9 +106,7 @@ static Op *value_placed(const Strip *strip, int kept) {
 static Op *vector_cast(Builder *builder, Op *value, Type type) {
   Op *variable = build_variable(builder, value->type);
   build_write(builder, variable, NULL, value);
-  return build_read(builder, type,
-                    build_op(builder, OP_BITCAST, type_pointer(type.element), OPERANDS(variable), PLAIN),
-                    NULL);
+  return build_read(builder, type, build_pointer_cast(builder, variable, type.element), NULL);
 }
 
 static Op *top_bits(Builder *builder, Type type) {

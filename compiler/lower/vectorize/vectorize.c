@@ -67,9 +67,9 @@ const Function *pass_vectorize(Lowering *lowering, const Function *function) {
                            .storage = ARENA_ARRAY(arena, Storage, function->op_count),
                            .handovers = ARENA_ARRAY(arena, Handover *, function->op_count),
                            .biases = ARENA_ARRAY(arena, Bias *, function->op_count)};
+  storage_plan(&vectorizer, function);
   handover_plan(&vectorizer, function);
   bias_plan(&vectorizer, function);
-  storage_plan(&vectorizer, function);
   reductions_plan(&vectorizer, function);
   kept_plan(&vectorizer, function);
   return function_rewrite(lowering->context, function, LEVEL_LOOP, vectorize_op, &vectorizer);
