@@ -9,7 +9,7 @@ targets:
     vector_registers: 16
     l1_bytes: 32768
     l2_bytes: 262144
-    bypass_bytes: 12582912
+    bypass_bytes: auto
 
   - name: x86-64-v2
     extends: x86-64

@@ -1,6 +1,6 @@
 // Picks the variant of an object that this processor can run, by reading the bits that the object's own
-// probes name. With error.c it needs only getenv, strcmp and one call to the system, so it also runs on
-// an emulator with no operating system.
+// probes name, and finds the size of its cache. With error.c it needs only getenv, strcmp and one call to the
+// system, so it also runs on an emulator with no operating system.
 #include "internal.h"
 
 #include <stdlib.h>
@@ -39,8 +39,30 @@ static uint64_t probe_read(const tile_rt_probe *probe) {
   default: return 0;
   }
 }
+
+// Each subleaf describes one cache, and gives its ways, partitions, line and sets, each less one.
+static int64_t largest_listed_cache(uint32_t leaf) {
+  enum { MOST_CACHES = 8, KIND_BITS = 31 };
+  int64_t largest = 0;
+  for (uint32_t i = 0; i < MOST_CACHES && cpuid_read(leaf, i, TILE_RT_CPUID_EAX) & KIND_BITS; i++) {
+    int64_t shape = cpuid_read(leaf, i, TILE_RT_CPUID_EBX), sets = cpuid_read(leaf, i, TILE_RT_CPUID_ECX);
+    int64_t set_bytes = ((shape >> 22) + 1) * ((shape >> 12 & 1023) + 1) * ((shape & 4095) + 1), bytes;
+    if (!__builtin_mul_overflow(set_bytes, sets + 1, &bytes) && bytes > largest) largest = bytes;
+  }
+  return largest;
+}
+
+static int64_t cache_bytes_read(void) {
+  const uint32_t intel_leaf = 4, amd_leaf = 0x8000001d;
+  int64_t bytes = largest_listed_cache(intel_leaf);
+  return bytes ? bytes : largest_listed_cache(amd_leaf);
+}
 #else
 #include <sys/auxv.h>
+
+static int64_t cache_bytes_read(void) {
+  return 0;
+}
 
 static uint64_t probe_read(const tile_rt_probe *probe) {
   switch (probe->source) {
@@ -50,6 +72,13 @@ static uint64_t probe_read(const tile_rt_probe *probe) {
   }
 }
 #endif
+
+// In a virtual machine it takes many microseconds to ask. Threads that race get the same answer.
+int64_t tile_rt_cache_bytes(void) {
+  static _Atomic int64_t known = -1;
+  if (known < 0) known = cache_bytes_read();
+  return known;
+}
 
 // Stops at the first, so that no permission is asked for a feature that the processor lacks.
 static const char *missing_feature(const tile_rt_variant *variant) {

@@ -33,6 +33,9 @@ typedef struct tile_rt_variant {
 // Otherwise -1, with the error text set. The object remembers an index and does not ask again.
 int32_t tile_rt_select(const tile_rt_variant *variants, int32_t count);
 
+// The size of the last cache, of which a processor may have several, or 0 if it does not say.
+int64_t tile_rt_cache_bytes(void);
+
 // Sets the calling thread's error text to `message`, a constant, and returns `status`.
 tile_status tile_rt_fail(tile_status status, const char *message);
 

@@ -170,6 +170,8 @@ static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   case OP_ANY: return llvm_apply(machine, "llvm.vector.reduce.or", VALUES(first));
   case OP_ADDRESS:
     return LLVMBuildPtrToInt(emitter->builder, first, llvm_integer_type(emitter->machine, 64), "");
+  case OP_CACHE_BYTES:
+    return llvm_call_runtime(machine, "tile_rt_cache_bytes", llvm_integer_type(machine, 64), 0, NULL);
   case OP_IS_NULL: return LLVMBuildIsNull(emitter->builder, first, "");
   case OP_INTRINSIC:
   case OP_FRAGMENT_READ:

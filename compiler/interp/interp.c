@@ -144,6 +144,7 @@ static Flow op_run(Machine *machine, const Op *op) {
   case OP_REQUIRE:
     if (!machine_integer(machine, op, 0)) machine_fail_require(machine, op);
     break;
+  case OP_CACHE_BYTES: machine_value(machine, op)->elements[0] = 0; break;
   case OP_CALL: call_run(machine, op); break;
   case OP_LAUNCH: launch_run(machine, op); break;
   case OP_INTRINSIC: intrinsic_run(machine, op); break;

@@ -80,6 +80,7 @@ const OpcodeInfo opcode_infos[OPCODE_COUNT] = {
     [OP_ATOMIC_WRITE_SUM] = {"atomic_write_sum", TRAIT_EFFECT, IN_LOOPS},
     [OP_COMPARE_SWAP] = {"compare_swap", TRAIT_EFFECT, IN_LOOPS},
     [OP_PREFETCH] = {"prefetch", TRAIT_EFFECT, IN_LOOPS},
+    [OP_CACHE_BYTES] = {"cache_bytes", TRAIT_PURE, IN_LOOPS},
     [OP_SHUFFLE] = {"shuffle", TRAIT_PURE, IN_LOOPS},
     [OP_EXTRACT] = {"extract", TRAIT_PURE, IN_LOOPS},
     [OP_ANY] = {"any", TRAIT_PURE, IN_LOOPS},

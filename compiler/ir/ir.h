@@ -106,6 +106,7 @@ typedef enum {
   OP_ATOMIC_WRITE_SUM, // (pointer, offset, scalar): adds it
   OP_COMPARE_SWAP,     // (pointer, offset, expected, new), of integers, atomically: gives what was there
   OP_PREFETCH,         // (pointer, offset), into `cache_level`; it may point anywhere
+  OP_CACHE_BYTES,      // an i64: the size of the running processor's last cache, or 0 if that is not known
   OP_SHUFFLE,          // (a, b) of one type: `lanes` index their concatenation
   OP_EXTRACT,          // (vector, constant lane)
   OP_ANY,              // (vector of bools)

@@ -442,8 +442,12 @@ static bool fits_pack(const Op *op) {
   return is_packed_at(op, operand_type(op, 1)) && gives_nothing(op);
 }
 
+static bool gives_i64(const Op *op) {
+  return is_scalar_of(op->type, &element_i64);
+}
+
 static bool fits_address(const Op *op) {
-  return operand_type(op, 0).kind == TYPE_POINTER && is_scalar_of(op->type, &element_i64);
+  return operand_type(op, 0).kind == TYPE_POINTER && gives_i64(op);
 }
 
 // A GPU's threads.
@@ -578,6 +582,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_ATOMIC_WRITE_SUM] = {3, 3, fits_atomic_sum, "takes a pointer, an i64 and a scalar of its element"},
     [OP_COMPARE_SWAP] = {4, 4, fits_compare_swap, "takes a pointer, an i64 and two integers of its type"},
     [OP_PREFETCH] = {2, 2, fits_prefetch, "takes a pointer and an i64, for cache level 1 or 2"},
+    [OP_CACHE_BYTES] = {0, 0, gives_i64, "gives an i64"},
     [OP_SHUFFLE] = {2, 2, fits_shuffle, "takes two vectors of one type and names lanes that they have"},
     [OP_EXTRACT] = {2, 2, fits_extract, "takes a vector and a constant lane of it, and gives a scalar"},
     [OP_ANY] = {1, 1, fits_any, "takes a vector of bools and gives a bool"},

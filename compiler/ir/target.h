@@ -13,6 +13,8 @@ typedef struct Feature {
   ARRAY(tile_rt_probe) probes; // how a running program finds out
 } Feature;
 
+enum { BYPASS_AUTO = -1 }; // it follows from the cache of the processor that runs the code
+
 typedef struct Target {
   const char *name;
   Span span;
@@ -21,7 +23,7 @@ typedef struct Target {
   ARRAY(const Feature *) features; // with all that they imply
   int vector_bytes, vector_registers;
   int64_t l1_bytes, l2_bytes;
-  int64_t bypass_bytes; // the smallest output that is written past the caches, or 0
+  int64_t bypass_bytes; // the smallest output that is written past the caches, 0 or BYPASS_AUTO
   int masked_bytes;     // the narrowest element with masked loads and stores, or 0
   bool converts_f16;    // in hardware, to and from f32
   bool rounds_floats;   // to integers, in hardware

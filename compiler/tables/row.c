@@ -73,6 +73,11 @@ static void row_read_gpu(const Tables *tables, const Node *node, Target *row) {
   row->is_exact = suffix && *suffix;
 }
 
+static int64_t read_bypass_bytes(Context *context, const Node *node, int64_t otherwise) {
+  if (node && node->kind == NODE_SCALAR && strcmp(node->text, "auto") == 0) return BYPASS_AUTO;
+  return field_integer(context, node, 0, 1 << 30, otherwise);
+}
+
 static void row_read_sizes(Context *context, const Node *node, Target *row) {
   row->vector_bytes = read_power_of_two(context, node_find(node, "vector_bytes"), 16, 64, row->vector_bytes);
   row->masked_bytes = read_power_of_two(context, node_find(node, "masked_bytes"), 0, 8, row->masked_bytes);
@@ -80,7 +85,7 @@ static void row_read_sizes(Context *context, const Node *node, Target *row) {
                                              row_is_gpu(row) ? 255 : 64, row->vector_registers);
   row->l1_bytes = field_integer(context, node_find(node, "l1_bytes"), 1 << 10, 1 << 30, row->l1_bytes);
   row->l2_bytes = field_integer(context, node_find(node, "l2_bytes"), 1 << 10, 1 << 30, row->l2_bytes);
-  row->bypass_bytes = field_integer(context, node_find(node, "bypass_bytes"), 0, 1 << 30, row->bypass_bytes);
+  row->bypass_bytes = read_bypass_bytes(context, node_find(node, "bypass_bytes"), row->bypass_bytes);
   row->converts_f16 = field_bool(context, node_find(node, "converts_f16"), row->converts_f16);
   row->rounds_floats = field_bool(context, node_find(node, "rounds_floats"), row->rounds_floats);
   row->shuffles_by_lanes = field_bool(context, node_find(node, "shuffles_by_lanes"), row->shuffles_by_lanes);

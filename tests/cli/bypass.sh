@@ -29,6 +29,33 @@ test_only_long_rows_of_outputs_in_tasks_bypass() {
   done
 }
 
+test_the_running_processor_is_asked_unless_the_table_gives_a_size() {
+  write_kernel out parallel 256
+  echo 'targets: [{name: fixed, extends: haswell, bypass_bytes: 12582912},
+                  {name: never, extends: haswell, bypass_bytes: 0}]' >sizes.yaml
+  tilec copy.tile --target haswell --emit asm -o copy.s
+  expect_text copy.s tile_rt_cache_bytes
+  tilec copy.tile --table sizes.yaml --target fixed --emit asm -o copy.s
+  expect_text copy.s vmovnt
+  expect_no_text copy.s tile_rt_cache_bytes
+  tilec copy.tile --table sizes.yaml --target never --emit asm -o copy.s
+  expect_no_text copy.s vmovnt
+}
+
+test_the_last_cache_has_the_size_that_linux_gives() {
+  local sizes=(/sys/devices/system/cpu/cpu*/cache/index3/size)
+  [[ $(uname -m) == x86_64 && -r ${sizes[0]} ]] || skip "Linux lists no third cache of an x86-64"
+  [[ ! -e ${sizes[0]/index3/index4} ]] || skip "this processor has a fourth cache"
+  cat >main.c <<'END'
+#include <stdint.h>
+#include <stdio.h>
+int64_t tile_rt_cache_bytes(void);
+int main(void) { printf("%ldK\n", tile_rt_cache_bytes() >> 10); }
+END
+  link_program main main.c
+  grep -qxF "$(./main)" "${sizes[@]}"
+}
+
 test_every_alignment_gives_the_right_values() {
   [[ $(uname -m) == x86_64 ]] || skip "this is no x86-64"
   local base

@@ -26,12 +26,32 @@ static bool fills_lines(const Walk *walk, Place place) {
          row_bytes >= SHORTEST_ROW_BYTES && row_bytes % CACHE_LINE_BYTES == 0;
 }
 
+// A kernel asks once, before its loops.
+static Op *build_cache_bytes(Builder *builder) {
+  Block *block = builder->block;
+  Op *before = builder->before;
+  for (; builder->block->owner; builder->block = builder->before->parent)
+    builder->before = builder->block->owner;
+  Op *bytes = build_op(builder, OP_CACHE_BYTES, type_scalar(&element_i64), 0, NULL, PLAIN);
+  builder->block = block;
+  builder->before = before;
+  return bytes;
+}
+
+// Or 0 for none. An output mostly shares the cache with an input of its own size.
+static Op *smallest_bypassing_bytes(Builder *builder, const Target *target) {
+  return target->bypass_bytes == BYPASS_AUTO ? quotient(builder, build_cache_bytes(builder), 2)
+                                             : build_i64(builder, target->bypass_bytes);
+}
+
 static Op *is_large(Vectorizer *vectorizer, const Op *buffer) {
   Builder *builder = vectorizer->builder;
   Op *bytes = build_i64(builder, element_bytes(buffer->type.element));
   for (int axis = 0; axis < buffer->type.rank; axis++)
     bytes = product_of(builder, bytes, region_bounds(vectorizer, buffer).box.axes[axis].hi);
-  return is_at_most(builder, build_i64(builder, vectorizer->lowering->target->bypass_bytes), bytes);
+  Op *smallest = smallest_bypassing_bytes(builder, vectorizer->lowering->target);
+  return both(builder, is_below(builder, build_i64(builder, 0), smallest),
+              is_at_most(builder, smallest, bytes));
 }
 
 // An output that is also an input has just been read into the caches.

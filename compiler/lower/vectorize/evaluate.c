@@ -29,9 +29,7 @@ static Op *evaluate_load(Site *site, const Op *load, const Index *position) {
   Op *known = *slot;
   if (known && block_contains(known->parent, vectorizer->builder->block)) return known;
   Place place = region_place(site, load->operands[0], position);
-  // Prefetches hide behind math. In a light pass over the same row they would only wait for each other.
-  if (site->has_math || !vectorizer->storage[region_root(load->operands[0])->id].feeds_math)
-    place_prefetch_next_task(site, load->operands[0], place);
+  if (load_prefetches(site, load)) place_prefetch_next_task(site, load->operands[0], place);
   return *slot = place_read(site, place, vectorize_scalar(vectorizer, load->operands[1]));
 }
 

@@ -153,6 +153,26 @@ Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_
   return kept ? stream_or_kept(builder, stream, kept, &advance) : stream;
 }
 
+static void loads_note_pass(Vectorizer *vectorizer, const Op *tile, const Op *pass) {
+  if (tile->code == OP_LOAD) {
+    Storage *source = &vectorizer->storage[region_root(tile->operands[0])->id];
+    source->feeds_math |= pass->code == OP_MATH;
+    if (pass->code == OP_REDUCE) source->last_reduced = tile;
+  }
+  for (int i = 0; op_has(tile, TRAIT_ELEMENTWISE) && i < tile->operand_count; i++)
+    if (type_is_tile(tile->operands[i]->type)) loads_note_pass(vectorizer, tile->operands[i], pass);
+}
+
+void prefetch_note_pass(Vectorizer *vectorizer, const Op *op) {
+  if ((op->code == OP_MATH || op->code == OP_REDUCE) && op->operands[0]->type.rank == 1)
+    loads_note_pass(vectorizer, op->operands[0], op);
+}
+
+bool load_prefetches(const Site *site, const Op *load) {
+  const Storage *source = &site->vectorizer->storage[region_root(load->operands[0])->id];
+  return source->feeds_math ? site->has_math : !source->last_reduced || source->last_reduced == load;
+}
+
 void place_prefetch_next_task(Site *site, const Op *region, Place place) {
   Builder *builder = site->vectorizer->builder;
   const Op *parallel = builder->block->owner;
@@ -172,5 +192,5 @@ void place_prefetch_next_task(Site *site, const Op *region, Place place) {
                           distance, build_i64(builder, 0));
   Op *ahead = build_offset(builder, place.pointer, distance);
   for (int lane = 0; lane < site->width; lane += CACHE_LINE_BYTES / bytes)
-    build_prefetch(builder, ahead, plus(builder, place.offset, lane), 2);
+    build_prefetch(builder, ahead, plus(builder, place.offset, lane), 1);
 }

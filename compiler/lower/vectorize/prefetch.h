@@ -24,6 +24,11 @@ Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_
 // The address of a row, or `spare` past the last one: to prefetch from an unmapped page is slow.
 Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare);
 
+// Of a kernel's passes over one row, few should prefetch the next: those with math, behind which prefetches
+// hide, or else the last reduction, which neither waits for this row nor has stores to compete with.
+void prefetch_note_pass(Vectorizer *vectorizer, const Op *op); // for each old operation, in order
+bool load_prefetches(const Site *site, const Op *load);
+
 // Prefetches a vector's counterpart in the next iteration of the `parallel`, if the region is one row of a
 // buffer and the site streams. The processor's own prefetcher stops at each page, and between passes.
 void place_prefetch_next_task(Site *site, const Op *region, Place place);

@@ -4,6 +4,7 @@
 #include "lower/timeline.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/small_product.h"
 
 enum { SMALL_BYTES = 1024 };
@@ -27,12 +28,6 @@ static void sparse_grains_require(Vectorizer *vectorizer, const Op *gemm) {
   grains_require(vectorizer, gemm->operands[ROLE_C], lanes, product->route == ROUTE_ADDRESSED ? lanes : 1);
 }
 
-static void mark_feeds_math(Vectorizer *vectorizer, const Op *tile) {
-  if (tile->code == OP_LOAD) vectorizer->storage[region_root(tile->operands[0])->id].feeds_math = true;
-  for (int i = 0; op_has(tile, TRAIT_ELEMENTWISE) && i < tile->operand_count; i++)
-    if (type_is_tile(tile->operands[i]->type)) mark_feeds_math(vectorizer, tile->operands[i]);
-}
-
 void storage_plan(Vectorizer *vectorizer, const Function *function) {
   FOR_EACH_NESTED_OP (op, function->body) {
     for (int i = 0; i < op->operand_count; i++) {
@@ -44,7 +39,7 @@ void storage_plan(Vectorizer *vectorizer, const Function *function) {
       operand->needs_zeros[1] |= op->code != OP_GEMM || i != ROLE_B;
     }
     if (op_written_region(op)) vectorizer->storage[region_root(op_written_region(op))->id].is_written = true;
-    if (op->code == OP_MATH && op->type.rank == 1) mark_feeds_math(vectorizer, op);
+    prefetch_note_pass(vectorizer, op);
     if (op->code == OP_GEMM_SP) sparse_grains_require(vectorizer, op);
     if (op->code != OP_GEMM) continue;
     const Product *product = op->as.product;

@@ -35,8 +35,9 @@ typedef struct Storage {
   Kept *kept;         // see kept.h
   bool is_prefetched; // of an OP_PACKED
 
-  bool feeds_math;   // of a buffer: some statement applies a math function to its rows
-  const Op *partner; // of a store to a local and of the reduction that takes it over: the other
+  bool feeds_math;        // of a buffer: some statement applies a math function to its rows
+  const Op *last_reduced; // likewise: the last load of its rows that a reduction takes
+  const Op *partner;      // of a store to a local and of the reduction that takes it over: the other
 } Storage;
 
 typedef struct Handover Handover;
