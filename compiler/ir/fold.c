@@ -74,6 +74,27 @@ static Op *fold_after_sum(Builder *builder, Opcode code, const Op *sum, Op *b) {
   return code == OP_SUB && x == b ? y : NULL;
 }
 
+// The start, end and step of the loop whose variable this is, or null.
+static Op *const *variable_range(const Op *op) {
+  const Op *loop = op->code == OP_ARGUMENT ? op->parent->owner : NULL;
+  return loop ? &loop->operands[3 * (ptrdiff_t)op->as.index] : NULL;
+}
+
+// Loops only count up. Most windows start at a loop's variable, and so have no edge at their start.
+static bool is_natural(const Op *op) {
+  int64_t value = 0;
+  for (Op *const *range; (range = variable_range(op));) op = range[0];
+  return op_is_integer(op, &value) && value >= 0;
+}
+
+static bool is_known_below(const Op *a, const Op *b) {
+  return variable_range(a) && variable_range(a)[1] == b;
+}
+
+static bool is_known_at_most(const Op *a, const Op *b) {
+  return is_known_below(a, b) || (op_equals(a, 0) && is_natural(b));
+}
+
 static Op *fold_integers(Builder *builder, const Op *draft) {
   Op *a = draft->operands[0];
   Op *b = draft->operands[1];
@@ -93,6 +114,10 @@ static Op *fold_integers(Builder *builder, const Op *draft) {
   case OP_MOD: return by_zero || op_equals(b, 1) ? build_constant(builder, draft->type, 0) : NULL;
   case OP_AND: return by_zero ? b : is_all_ones(b) ? a : NULL;
   case OP_OR: return by_zero ? a : is_all_ones(b) ? b : NULL;
+  case OP_LT:
+    if (is_known_at_most(b, a)) return build_constant(builder, draft->type, false);
+    return is_known_below(a, b) ? build_constant(builder, draft->type, true) : NULL;
+  case OP_LE: return is_known_at_most(a, b) ? build_constant(builder, draft->type, true) : NULL;
   default: return NULL;
   }
 }
