@@ -8,10 +8,18 @@
 #include <pthread.h>
 #include <string.h>
 
+static bool is_gpu_triple(const char *triple) {
+  return strncmp(triple, "nvptx64", strlen("nvptx64")) == 0;
+}
+
 // Loop IR is already unrolled and vectorised, so LLVM only inlines entries, promotes small storage to
 // registers and tidies up.
-static const char pipeline[] =
-    "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+#define TIDYING "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)"
+
+// Kernels often have equal warps, which are then compiled once. A GPU's entry points must all stay.
+static const char *pipeline_of(const Machine *machine) {
+  return is_gpu_triple(machine->triple) ? TIDYING : TIDYING ",mergefunc";
+}
 
 enum { UNWIND_TABLES_ASYNCHRONOUS = 2 };
 
@@ -49,7 +57,7 @@ Host codegen_host(Context *context) {
 }
 
 static const char *baseline_cpu(const char *triple) {
-  if (strncmp(triple, "nvptx64", strlen("nvptx64")) == 0) return "sm_80"; // it has no generic processor
+  if (is_gpu_triple(triple)) return "sm_80"; // it has no generic processor
   return strncmp(triple, "x86_64", strlen("x86_64")) == 0 ? "x86-64" : "generic";
 }
 
@@ -131,7 +139,7 @@ static void verify(Machine *machine) {
 
 static void optimize(Machine *machine) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(machine->module, pipeline, machine->target_machine, options);
+  LLVMErrorRef error = LLVMRunPasses(machine->module, pipeline_of(machine), machine->target_machine, options);
   LLVMDisposePassBuilderOptions(options);
   if (!error) return;
   char *message = LLVMGetErrorMessage(error);

@@ -10,8 +10,13 @@
 
 enum { MAX_ARGUMENTS = 3 };
 
+typedef struct Legalizer {
+  Lowering *lowering;
+  Map callees; // from each inner function to its legal form
+} Legalizer;
+
 static const Lowering *lowering_of(const Rewriter *rewriter) {
-  return rewriter->state;
+  return ((const Legalizer *)rewriter->state)->lowering;
 }
 
 // Outside a `parallel`, a kernel for a GPU runs on its host.
@@ -66,9 +71,22 @@ static Op *legalize_convert(Rewriter *rewriter, Op *value, const Element *to) {
   return build_convert(&rewriter->builder, value, to);
 }
 
+static RewriteRule legalize_op;
+
+static Op *legalize_call(Rewriter *rewriter, Op *call) {
+  Legalizer *legalizer = rewriter->state;
+  Context *context = legalizer->lowering->context;
+  void **callee = map_slot(&context->arena, &legalizer->callees, &call->as, sizeof call->as);
+  if (!*callee) *callee = function_rewrite(context, call->as.callee, LEVEL_LOOP, legalize_op, legalizer);
+  Op *copy = rewrite_copy(rewriter, call);
+  copy->as.callee = *callee;
+  return copy;
+}
+
 static Op *legalize_op(Rewriter *rewriter, Op *op) {
   const Target *target = target_here(rewriter);
   switch (op->code) {
+  case OP_CALL: return legalize_call(rewriter, op);
   case OP_MATH: return expand_operation(rewriter, op, math_names[op->as.math]);
   case OP_CONVERT: return legalize_convert(rewriter, rewrite_operand(rewriter, op, 0), op->type.element);
   case OP_FLOOR:
@@ -90,5 +108,6 @@ static Op *legalize_op(Rewriter *rewriter, Op *op) {
 }
 
 const Function *pass_legalize(Lowering *lowering, const Function *function) {
-  return function_rewrite(lowering->context, function, LEVEL_LOOP, legalize_op, lowering);
+  return function_rewrite(lowering->context, function, LEVEL_LOOP, legalize_op,
+                          &(Legalizer){.lowering = lowering});
 }

@@ -1,4 +1,4 @@
-// Packs that a thread keeps, and a b that is streamed or read in place. The target's cache is made tiny, so
+// Packs that a thread keeps, and a b that is streamed or swept. The target's cache is made tiny, so
 // that small matrices take each of those ways. Results are compared with the interpreter's on the source.
 #include "support/agreement.h"
 #include "support/test.h"
@@ -49,13 +49,20 @@ static const struct {
      "acc = 1; for k in 0..K step 40 {"
      "  gemm(A[m:+32, k - 3:+40], B[K - 1 - k:+40:-1, n:+48], acc, clear_accum = k == 0); }",
      true},
+    // A sweep takes gathered rows of a, and a row that its warps add.
+    {"f32", "for k in 0..K step 40 { gemm(A[i32(E[m:+32]) % 80, k:+40], B[k:+40, n:+48], acc); }", true},
+    {"f16",
+     "var row: f32[1, 48] = 3; for k in 0..K step 40 { acc += row; gemm(A[m:+32, k:+40], B[k:+40, n:+48], "
+     "acc); }",
+     true},
     {"f32", OVER_K("W[E[m] % 3, k:+40, n:+48]"), false},
     {"f32", "for r in 0..2 { gemm(A[m:+32, :32], S[m, :, n:+48], acc); S[m, :, n:+48] = B[:32, n:+48]; }",
      false},
 };
 
 // Thin and not, with edges and without, and with more of K than there are slots for.
-static const int64_t sizes[][3] = {{70, 100, 240}, {1, 96, 80}, {13, 50, 83}, {64, 48, 40}, {30, 16, 4}};
+static const int64_t sizes[][3] = {{70, 100, 240}, {1, 96, 80}, {13, 50, 83},  {64, 48, 40},
+                                   {30, 16, 4},    {5, 48, 80}, {31, 96, 120}, {130, 96, 240}};
 
 START_TEST(every_way_gives_the_same_product) {
   Specimen specimen = specimen_of(kernels[_i].type, kernels[_i].body);
@@ -85,7 +92,7 @@ static void run_backwards(void *context, tile_job *job, void *argument, int coun
 }
 
 START_TEST(a_helper_forgets_its_packs_between_calls) {
-  Specimen specimen = specimen_of("bf16", kernels[0].body); // which is never read in place
+  Specimen specimen = specimen_of("f32", OVER_K("B[k:+40, n:+48] * 2")); // which is never swept
   Executable *code = specimen_compile(&specimen);
   ck_assert_int_eq(tile_set_executor(&(tile_executor){.run = run_backwards, .threads = 2}), TILE_OK);
   specimen_check_compiled(&specimen, code, (int64_t[]){64, 48, 40});

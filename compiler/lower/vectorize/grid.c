@@ -40,14 +40,32 @@ Op *side_full_warps(Builder *builder, const Side *side) {
                   side->unit * side->full);
 }
 
-void side_loop(Builder *builder, Side *side) {
-  int64_t span = side->unit * side->full;
-  side->position = build_coarse_for(builder, side->range.lo, side->range.hi, build_i64(builder, span));
-  side->number = quotient(builder, difference(builder, side->position, side->range.lo), span);
-  Op *left =
-      quotient(builder, plus(builder, difference(builder, side->range.hi, side->position), side->unit - 1),
-               side->unit);
+static void side_move(Builder *builder, Side *side, Op *position) {
+  side->position = position;
+  side->number = quotient(builder, difference(builder, position, side->range.lo), side->unit * side->full);
+  Op *left = quotient(builder, plus(builder, difference(builder, side->range.hi, position), side->unit - 1),
+                      side->unit);
   side->count = lesser(builder, left, build_i64(builder, side->full));
+}
+
+void side_loop(Builder *builder, Side *side) {
+  Op *span = build_i64(builder, side->unit * side->full);
+  side_move(builder, side, build_coarse_for(builder, side->range.lo, side->range.hi, span));
+}
+
+static void side_move_to_warp(Builder *builder, Side *side, Op *number) {
+  side_move(builder, side, sum(builder, side->range.lo, times(builder, number, side->unit * side->full)));
+  side->number = number;
+}
+
+void side_loop_whole(Builder *builder, Side *side) {
+  side_move_to_warp(builder, side,
+                    build_coarse_for(builder, build_i64(builder, 0), side_full_warps(builder, side),
+                                     build_i64(builder, 1)));
+}
+
+void side_take_edge(Builder *builder, Side *side) {
+  side_move_to_warp(builder, side, side_full_warps(builder, side));
 }
 
 Op *side_has_piece(Builder *builder, const Side *side, int size) {
@@ -78,10 +96,9 @@ Op *side_piece_position(Builder *builder, const Side *side, int size) {
   return sum(builder, side->position, times(builder, side_piece_start(builder, side, size), side->unit));
 }
 
-Interval parts_enter(Builder *builder, Interval range, Op *is_cut, int64_t length, int64_t extent) {
-  Op *step = build_select(builder, is_cut, build_i64(builder, length), build_i64(builder, extent));
-  Op *start = build_coarse_for(builder, range.lo, range.hi, step);
-  return (Interval){start, lesser(builder, sum(builder, start, step), range.hi)};
+Interval parts_enter(Builder *builder, Interval range, Op *length) {
+  Op *start = build_coarse_for(builder, range.lo, range.hi, length);
+  return (Interval){start, lesser(builder, sum(builder, start, length), range.hi)};
 }
 
 Op *pack_address(Vectorizer *vectorizer, const Op *distribute, Op *row, Op *column) {

@@ -29,14 +29,18 @@ int64_t side_warps(const Side *side);
 Op *side_full_warps(Builder *builder, const Side *side); // in its range
 void side_loop(Builder *builder, Side *side);            // enters it
 
+// The same walk in two parts, which is cheaper where warps are short: a loop over the whole warps, which this
+// enters, and then the edge.
+void side_loop_whole(Builder *builder, Side *side);
+void side_take_edge(Builder *builder, Side *side);
+
 // A warp at an edge is cut into pieces by the bits of its count. The sizes run from `full` through each
 // piece_after to 0.
 int piece_after(int size);
 Op *side_has_piece(Builder *builder, const Side *side, int size);
 Op *side_piece_position(Builder *builder, const Side *side, int size);
 
-// Enters a loop over the parts of a range within `extent`: of `length` if `is_cut`, and otherwise only one.
-Interval parts_enter(Builder *builder, Interval range, Op *is_cut, int64_t length, int64_t extent);
+Interval parts_enter(Builder *builder, Interval range, Op *length); // a loop over them
 
 Op *pack_address(Vectorizer *vectorizer, const Op *distribute, Op *row, Op *column);
 Op *matrix_address(Builder *builder, const Storage *matrix, Op *row, Op *column);

@@ -13,6 +13,7 @@ enum {
   MAX_KEPT = FRAME_CLEARED_BYTES / sizeof(int64_t),
   MAX_SCALARS = 12,
   BOX_ENDS = 4,
+  TOO_FEW_SHARERS = 2, // for a pack that a product could do without
 };
 
 static void scalars_collect(Arena *arena, Kept *kept, const Op *op) {
@@ -97,12 +98,19 @@ static int tag_words(const Kept *kept) {
   return kept->scalars.count + BOX_ENDS;
 }
 
-// Only speed depends on it, so it does not matter if the sum wraps.
-static Op *has_second_iteration(Vectorizer *vectorizer, const Op *parallel, int range) {
-  Op *start = vectorize_scalar(vectorizer, parallel->operands[3 * (ptrdiff_t)range]);
-  Op *end = vectorize_scalar(vectorizer, parallel->operands[3 * range + 1]);
-  Op *step = vectorize_scalar(vectorizer, parallel->operands[3 * range + 2]);
-  return is_below(vectorizer->builder, sum(vectorizer->builder, start, step), end);
+// Whether one of the ranges that share the pack has more than `count` iterations. Only speed depends on it,
+// so it does not matter if a sum wraps.
+static Op *is_shared_by_more_than(Vectorizer *vectorizer, const Kept *kept, int count) {
+  Builder *builder = vectorizer->builder;
+  Op *is_shared = build_bool(builder, false);
+  for (int i = kept->first_range; i < kept->parallel->blocks[0]->arguments.count; i++) {
+    Op *const *range = &kept->parallel->operands[3 * (ptrdiff_t)i];
+    Op *beyond = sum(builder, vectorize_scalar(vectorizer, range[0]),
+                     times(builder, vectorize_scalar(vectorizer, range[2]), count));
+    is_shared = build_binary(builder, OP_OR, is_shared,
+                             is_below(builder, beyond, vectorize_scalar(vectorizer, range[1])));
+  }
+  return is_shared;
 }
 
 void kept_declare(Vectorizer *vectorizer, const Op *parallel) {
@@ -123,10 +131,7 @@ void kept_declare(Vectorizer *vectorizer, const Op *parallel) {
   for (kept = vectorizer->storage[parallel->id].kept; kept; kept = kept->next) {
     kept->turn = build_variable(builder, type_scalar(&element_i64));
     build_write(builder, kept->turn, NULL, build_i64(builder, 0));
-    kept->is_reused = build_bool(builder, false);
-    for (int range = kept->first_range; range < parallel->blocks[0]->arguments.count; range++)
-      kept->is_reused =
-          build_binary(builder, OP_OR, kept->is_reused, has_second_iteration(vectorizer, parallel, range));
+    kept->is_reused = is_shared_by_more_than(vectorizer, kept, 1);
   }
 }
 
@@ -157,12 +162,19 @@ Op *kept_slot_address(Builder *builder, const Kept *kept, Op *slot) {
   return build_offset(builder, kept->memory, times(builder, slot, slot_elements(kept)));
 }
 
+Op *kept_pays(Vectorizer *vectorizer, const Kept *kept) {
+  Builder *builder = vectorizer->builder;
+  Op *has_slot = is_below(builder, word_read(builder, kept->turn, NULL), build_i64(builder, kept->slots));
+  return both(builder, has_slot, is_shared_by_more_than(vectorizer, kept, TOO_FEW_SHARERS));
+}
+
 // Turns beyond the slots share the last. Without reuse they all share the first, which stays in the cache.
 Op *kept_find(Vectorizer *vectorizer, Kept *kept, Box box) {
   Builder *builder = vectorizer->builder;
-  kept->slot = word_read(builder, kept->turn, NULL);
-  Op *next = sum(builder, kept->slot, build_convert(builder, kept->is_reused, &element_i64));
-  build_write(builder, kept->turn, NULL, lesser(builder, next, build_i64(builder, kept->slots - 1)));
+  Op *turn = word_read(builder, kept->turn, NULL);
+  kept->slot = lesser(builder, turn, build_i64(builder, kept->slots - 1));
+  build_write(builder, kept->turn, NULL,
+              sum(builder, kept->slot, build_convert(builder, kept->is_reused, &element_i64)));
 
   Op *is_found = build_variable(builder, type_scalar(&element_bool));
   Op *is_filled = build_convert(

@@ -26,6 +26,9 @@ void kept_plan(Vectorizer *vectorizer, const Function *function);
 // Takes memory for a `parallel`'s packs. It comes first in the body.
 void kept_declare(Vectorizer *vectorizer, const Op *parallel);
 
+// Whether enough iterations would find the pack that comes next to pay for making it.
+Op *kept_pays(Vectorizer *vectorizer, const Kept *kept);
+
 // Picks the slot for the part `box` of the tile, and returns its address.
 Op *kept_find(Vectorizer *vectorizer, Kept *kept, Box box);
 void kept_fill(Vectorizer *vectorizer, const Kept *kept, Box box); // says that it has been packed

@@ -48,56 +48,53 @@ static Rows rows_of_load(Vectorizer *vectorizer, const Op *load, int64_t padded_
   return rows;
 }
 
-static Rows rows_find(Vectorizer *vectorizer, const Op *tile, const Distribution *distribution,
-                      Interval wanted, Interval depth) {
+Rows rows_find(Vectorizer *vectorizer, const Op *gemm, Interval wanted, Interval depth) {
   Builder *builder = vectorizer->builder;
-  if (tile->code != OP_LOAD) return (Rows){.depth = depth, .in_place = build_bool(builder, false)};
-  Span product = builder->span;
-  builder->span = tile->span; // finding its rows may be all the code that a load's line has
-  Rows rows = rows_of_load(vectorizer, tile, distribution_extent(distribution, 1), wanted, depth);
-  builder->span = product;
+  Op *tile = gemm->operands[ROLE_A];
+  const Distribution *distribution = gemm->as.product->distributions[ROLE_A];
+  Rows rows = {.depth = depth, .in_place = build_bool(builder, false)};
+  if (tile->code == OP_LOAD) {
+    Span product = builder->span;
+    builder->span = tile->span; // finding its rows may be all the code that a load's line has
+    rows = rows_of_load(vectorizer, tile, distribution_extent(distribution, 1), wanted, depth);
+    builder->span = product;
+  }
+  rows.tile = tile;
+  rows.distribution = distribution;
   return rows;
 }
 
-static void stride_choose(Builder *builder, Rows *rows, const Distribution *distribution) {
-  Op *stride = build_i64(builder, distribution_extent(distribution, 1));
+static void stride_choose(Builder *builder, Rows *rows) {
+  Op *stride = build_i64(builder, distribution_extent(rows->distribution, 1));
   rows->stride = rows->first ? build_select(builder, rows->in_place, rows->stride, stride) : stride;
 }
 
 // `first` is where the pack's row 0 would be.
-static void rows_pack(Vectorizer *vectorizer, Rows *rows, Op *tile, const Distribution *distribution,
-                      Op *first, Interval wanted) {
+static void rows_pack(Vectorizer *vectorizer, Rows *rows, Op *first, Interval wanted) {
   Builder *builder = vectorizer->builder;
   for (Branch branch = branch_on(builder, rows->in_place); branch_next(&branch);)
     if (!branch.is_taken)
-      vectorize_pack(vectorizer, tile, distribution, first, (Box){{wanted, rows->depth}}, (int64_t[]){1, 1});
+      vectorize_pack(vectorizer, rows->tile, rows->distribution, first, (Box){{wanted, rows->depth}},
+                     (int64_t[]){1, 1});
   rows->first = rows->first ? build_select(builder, rows->in_place, rows->first, first) : first;
 }
 
-Rows rows_place(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Interval wanted,
-                Interval depth) {
-  Rows rows = rows_find(vectorizer, tile, distribution, wanted, depth);
-  if (op_equals(rows.in_place, 1)) return rows;
-  rows.is_packed_whole = op_equals(rows.in_place, 0);
-  stride_choose(vectorizer->builder, &rows, distribution);
-  rows_pack(vectorizer, &rows, tile, distribution,
-            pack_allocate(vectorizer, tile->type.element, distribution), wanted);
-  return rows;
+void rows_place(Vectorizer *vectorizer, Rows *rows, Interval wanted) {
+  if (op_equals(rows->in_place, 1)) return;
+  rows->is_packed_whole = op_equals(rows->in_place, 0);
+  stride_choose(vectorizer->builder, rows);
+  rows_pack(vectorizer, rows, pack_allocate(vectorizer, rows->tile->type.element, rows->distribution),
+            wanted);
 }
 
-Rows rows_place_by_warps(Vectorizer *vectorizer, const Op *gemm, Interval wanted, Interval depth) {
-  Op *tile = gemm->operands[ROLE_A];
-  const Distribution *distribution = gemm->as.product->distributions[ROLE_A];
-  if (!pack_goes_by_rows(vectorizer, tile, distribution))
-    return rows_place(vectorizer, tile, distribution, wanted, depth);
-  Rows rows = rows_find(vectorizer, tile, distribution, wanted, depth);
-  if (op_equals(rows.in_place, 1)) return rows;
-  stride_choose(vectorizer->builder, &rows, distribution);
-  rows.tile = tile;
-  rows.distribution = distribution;
-  rows.packed = storage_allocate(vectorizer, tile->type.element,
-                                 gemm->as.product->warp_rows * distribution_extent(distribution, 1));
-  return rows;
+void rows_place_by_warps(Vectorizer *vectorizer, Rows *rows, int warp_rows, Interval wanted) {
+  if (op_equals(rows->in_place, 1) || !pack_goes_by_rows(vectorizer, rows->tile, rows->distribution)) {
+    rows_place(vectorizer, rows, wanted);
+    return;
+  }
+  stride_choose(vectorizer->builder, rows);
+  rows->packed = storage_allocate(vectorizer, rows->tile->type.element,
+                                  warp_rows * distribution_extent(rows->distribution, 1));
 }
 
 void rows_enter(Vectorizer *vectorizer, Rows *rows, Interval wanted) {
@@ -105,17 +102,18 @@ void rows_enter(Vectorizer *vectorizer, Rows *rows, Interval wanted) {
   Builder *builder = vectorizer->builder;
   Op *first = build_offset(builder, rows->packed,
                            times(builder, wanted.lo, -distribution_extent(rows->distribution, 1)));
-  rows_pack(vectorizer, rows, rows->tile, rows->distribution, first, wanted);
+  rows_pack(vectorizer, rows, first, wanted);
 }
 
-Op *rows_address(Vectorizer *vectorizer, const Rows *rows, Op *row) {
+Op *rows_address(Vectorizer *vectorizer, const Rows *rows, Op *row, int64_t below) {
   Builder *builder = vectorizer->builder;
   Op *strided = rows->first ? build_offset(builder, build_offset(builder, rows->first, rows->depth.lo),
                                            product_of(builder, row, rows->stride))
                             : NULL;
+  for (int64_t i = 0; strided && i < below; i++) strided = build_offset(builder, strided, rows->stride);
   if (!rows->gathered) return strided;
   Site site = {.vectorizer = vectorizer};
-  Place place = row_probe(&site, rows->gathered, row, rows->depth.lo);
+  Place place = row_probe(&site, rows->gathered, plus(builder, row, below), rows->depth.lo);
   Op *found = build_select(builder, site.is_interior, build_offset(builder, place.pointer, place.offset),
                            rows->zeros);
   return strided ? build_select(builder, rows->in_place, found, strided) : found;

@@ -13,18 +13,19 @@ typedef struct Rows {
   Op *zeros;            // stands for a gathered row that is outside
   bool is_packed_whole; // whatever happens at run time
 
-  // If they are packed a row of warps at a time:
-  Op *tile, *packed;
+  Op *tile;
   const Distribution *distribution;
+  Op *packed; // if they are packed a row of warps at a time
 } Rows;
 
-Rows rows_place(Vectorizer *vectorizer, Op *tile, const Distribution *distribution, Interval wanted,
-                Interval depth);
+// They can be addressed at once if `in_place` is true, and otherwise when they have been placed.
+Rows rows_find(Vectorizer *vectorizer, const Op *gemm, Interval wanted, Interval depth);
+void rows_place(Vectorizer *vectorizer, Rows *rows, Interval wanted);
 
-// The same for a product with warps. Where it can, it leaves packing to rows_enter, so that the few rows of
-// one row of warps go no further than the nearest cache.
-Rows rows_place_by_warps(Vectorizer *vectorizer, const Op *gemm, Interval wanted, Interval depth);
+// Where it can, this leaves packing to rows_enter, so that the few rows of one row of warps go no further
+// than the nearest cache.
+void rows_place_by_warps(Vectorizer *vectorizer, Rows *rows, int warp_rows, Interval wanted);
 void rows_enter(Vectorizer *vectorizer, Rows *rows, Interval wanted);
 
-// The address of a row at the start of the depth.
-Op *rows_address(Vectorizer *vectorizer, const Rows *rows, Op *row);
+// The address of the row `below` after `row`, at the start of the depth.
+Op *rows_address(Vectorizer *vectorizer, const Rows *rows, Op *row, int64_t below);

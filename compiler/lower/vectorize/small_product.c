@@ -86,7 +86,8 @@ static void place_rows(SmallProduct *self, Interval wanted) {
   int64_t stride = self->extents.depths * self->warp.intrinsic->k;
   Interval depth = interval_whole(builder, stride);
   if (tile->code == OP_LOAD) {
-    self->a_rows = rows_place(vectorizer, tile, self->gemm->as.product->distributions[ROLE_A], wanted, depth);
+    self->a_rows = rows_find(vectorizer, self->gemm, wanted, depth);
+    rows_place(vectorizer, &self->a_rows, wanted);
     return;
   }
   self->computed = build_op(builder, OP_ALLOCATE, type_pointer(tile->type.element),
@@ -102,7 +103,7 @@ static Op *operand_fragment(const SmallProduct *self, Role role, int64_t row, in
   const Op *tile = self->gemm->operands[role];
   Type type = fragment_type(self->warp.intrinsic, role);
   if (role == ROLE_A && self->gemm->as.product->reads_rows)
-    return build_read(builder, type, rows_address(vectorizer, &self->a_rows, build_i64(builder, row)),
+    return build_read(builder, type, rows_address(vectorizer, &self->a_rows, build_i64(builder, row), 0),
                       build_i64(builder, column));
   int64_t offset = distribution_packed_offset(tile->as.distribution, (int64_t[]){row, column});
   const Storage *storage = &vectorizer->storage[tile->id];

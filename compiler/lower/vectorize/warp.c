@@ -118,27 +118,39 @@ Op *fragments_multiply(Builder *builder, const Intrinsic *intrinsic, Op *a, Op *
   return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, entry_attribute(intrinsic, ROLE_C));
 }
 
-static Op *b_offset(WarpBuilder *self, Op *step, int64_t depth, int64_t column) {
+static Op *b_read(WarpBuilder *self, Op *step, int64_t depth, int64_t column) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
+  const WarpArguments *arguments = &self->arguments;
   int64_t step_depth = warp->step_depths * warp->intrinsic->k;
-  if (!warp->b_is_strided)
-    return plus(builder, times(builder, step, packed_at(warp->b, step_depth, 0)),
-                packed_at(warp->b, depth, column));
+  Op *packed = plus(builder, times(builder, step, packed_at(warp->b, step_depth, 0)),
+                    packed_at(warp->b, depth, column));
+  if (!warp->b_is_strided) return fragment_read(builder, warp->intrinsic, ROLE_B, arguments->b, packed);
+
+  Type type = fragment_type(warp->intrinsic, ROLE_B);
   Op *row = plus(builder, times(builder, step, step_depth), depth);
-  return plus(builder, product_of(builder, row, self->arguments.b_stride), column);
+  Op *fragment = build_read(builder, type_with_element(type, arguments->b->type.element), arguments->b,
+                            plus(builder, product_of(builder, row, arguments->b_stride), column));
+  fragment = build_convert(builder, fragment, type.element);
+  if (warp->copies_b) build_write(builder, arguments->b_copy, packed, fragment);
+  return fragment;
 }
 
+// A warp that may be alone has to prefetch as fast as it reads. The others take shorter bursts, which do not
+// hold up their loads.
 static void look_ahead(WarpBuilder *self, Op *step) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
   const WarpArguments *arguments = &self->arguments;
-  int64_t line = CACHE_LINE_BYTES / element_bytes(arguments->b->type.element);
-  build_if(builder, build_convert(builder, arguments->ahead, &element_bool));
-  Op *ahead = build_offset(builder, arguments->b, arguments->ahead);
-  for (int64_t depth = 0; depth < warp->step_depths; depth++)
+  int64_t line = CACHE_LINE_BYTES / element_bytes(arguments->ahead->type.element);
+  int64_t rows = warp->b_is_strided ? warp->step_depths : int_ceil_div(warp->step_depths, 2);
+  Op *first = times(builder, step, rows);
+  build_if(builder, is_below(builder, first, arguments->rows_ahead));
+  for (int64_t i = 0; i < rows; i++) {
+    Op *row = product_of(builder, plus(builder, first, i), arguments->ahead_stride);
     for (int64_t column = 0; column < warp->block.columns * warp->intrinsic->n; column += line)
-      build_prefetch(builder, ahead, b_offset(self, step, depth, column), 2);
+      build_prefetch(builder, arguments->ahead, plus(builder, row, column), 2);
+  }
   builder_leave(builder);
 }
 
@@ -165,8 +177,7 @@ static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
   const Intrinsic *intrinsic = warp->intrinsic;
   Op **b = ARENA_ARRAY(&builder->context->arena, Op *, warp->block.columns);
   for (int column = 0; column < warp->block.columns; column++)
-    b[column] = fragment_read(builder, intrinsic, ROLE_B, self->arguments.b,
-                              b_offset(self, step, depth, column * intrinsic->n));
+    b[column] = b_read(self, step, depth, column * intrinsic->n);
   Type type = fragment_type(intrinsic, ROLE_C);
   for (int row = 0; row < warp->block.rows; row++) {
     Op *a = a_read(self, step, row, depth);
@@ -244,7 +255,12 @@ static int arguments_list(const Warp *warp, WarpArguments *arguments, Op ***list
   list[count++] = &arguments->clear;
   for (int i = 0; i < warp_a_addresses(warp); i++) list[count++] = &arguments->a[i];
   if (warp->b_is_strided) list[count++] = &arguments->b_stride;
-  if (warp->looks_ahead) list[count++] = &arguments->ahead;
+  if (warp->copies_b) list[count++] = &arguments->b_copy;
+  if (warp->looks_ahead) {
+    list[count++] = &arguments->ahead;
+    list[count++] = &arguments->ahead_stride;
+    list[count++] = &arguments->rows_ahead;
+  }
   for (int role = ROLE_A; role <= ROLE_B; role++) {
     if (!warp->fetched_lines[role]) continue;
     list[count++] = &arguments->fetches[role].first;

@@ -15,7 +15,9 @@ typedef struct Warp {
   int64_t has_result;       // the sums go to another place than they came from
   int64_t has_bias;         // it can add one row to each of its own
   int64_t b_is_strided;     // b is a row-major matrix with a stride of its own
-  int64_t looks_ahead;      // it can prefetch such a b at a given distance
+  const Element *b_source;  // the elements of such a b, which it converts
+  int64_t copies_b;         // it leaves a packed copy of such a b
+  int64_t looks_ahead;      // it prefetches rows of such a b that a later warp will take
   int64_t fetched_lines[2]; // by role: of the operands to come, in each step
 } Warp;
 
@@ -25,12 +27,13 @@ typedef struct WarpArguments {
   Op *steps;
   Op *clear; // start from zero, and do not read c
   Op *bias, *adds_bias;
-  Op *b_stride;
-  Op *ahead; // in elements; 0 to prefetch nothing
+  Op *b_stride, *b_copy;
+  Op *ahead, *ahead_stride, *rows_ahead; // to prefetch; it may take up to a step's worth more
   FetchShare fetches[2];
 } WarpArguments;
 
 int warp_a_addresses(const Warp *warp);
+
 void warp_call(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments);
 
 // Whether it heeds `clear`.
