@@ -53,17 +53,16 @@ static Op *value_at(Rewriter *rewriter, const Op *loop, const Op *op, Op *positi
   return build_op(&rewriter->builder, op->code, op->type, op->operand_count, operands, op->as);
 }
 
-// A bound holds throughout if it holds at both ends, and the value does not wrap between them.
+// A bound holds throughout if it holds at the nearer end, and the value does not wrap on the way there.
 static Op *holds_throughout(Rewriter *rewriter, const Op *loop, const Op *check) {
   Builder *builder = &rewriter->builder;
   Op *first = rewrite_operand(rewriter, loop, 0);
   Op *last = build_binary(builder, OP_ADD, rewrite_operand(rewriter, loop, 1), build_i64(builder, -1));
-  const Op *value = check->operands[side_that_steps(loop, check)];
+  int side = side_that_steps(loop, check);
+  const Op *value = check->operands[side];
   Op *rises = build_binary(builder, OP_LE, value_at(rewriter, loop, value, first),
                            value_at(rewriter, loop, value, last));
-  Op *at_ends = build_binary(builder, OP_AND, value_at(rewriter, loop, check, first),
-                             value_at(rewriter, loop, check, last));
-  return build_binary(builder, OP_AND, rises, at_ends);
+  return build_binary(builder, OP_AND, rises, value_at(rewriter, loop, check, side ? first : last));
 }
 
 // Adds to `test` the parts of a check that can be made before the loop.

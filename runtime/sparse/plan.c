@@ -9,24 +9,43 @@ enum {
   SORTED_ROWS = 256,
   LENGTH_CLASSES = 32,       // longer rows gain little from a predictable end, and keep their order
   MAX_SORTED_COLUMNS = 8192, // beyond this B is seldom in the cache, and prefetching needs rows in order
+  STAGE_COLUMNS = 192,       // 48 KiB of a wide panel
+  MAX_STAGE_COLUMNS = 320,   // beyond this, too little of a stage stays in the cache
+  MIN_STAGES = 3,            // a smaller B is often in the cache as it is
+  MIN_STAGE_LENGTH = 24,     // in non-zeros, to repay setting a row's sums aside
+  MAX_STAGED_PIECES = 64,    // in a bin; kernels.tile has room for so many
 };
 
-static const uint64_t plan_tag = 0x316d6d70736c6974; // "tilspmm1"
+static const uint64_t plan_tag = 0x326d6d70736c6974; // "tilspmm2"
+
+static int64_t stage_count(const tile_csr_matrix *a) {
+  int64_t wanted = (a->cols - 1) / STAGE_COLUMNS + 1,
+          repaid = a->rows ? a->nnz / a->rows / MIN_STAGE_LENGTH : 0;
+  int64_t stages = wanted < repaid ? wanted : repaid;
+  return stages >= MIN_STAGES && a->cols <= stages * MAX_STAGE_COLUMNS ? stages : 1;
+}
 
 PlanCounts plan_capacity(const tile_csr_matrix *a) {
   int64_t cuts = a->nnz / MAX_PIECE_LENGTH, pieces = a->rows + cuts;
-  return (PlanCounts){(a->nnz + pieces * PIECE_OVERHEAD) / BIN_WORK + 1, pieces, cuts, 2 * cuts};
+  int64_t stages = stage_count(a), bins = (a->nnz + pieces * PIECE_OVERHEAD) / BIN_WORK + 1;
+  if (stages > 1) bins += pieces / MAX_STAGED_PIECES;
+  return (PlanCounts){bins, pieces, cuts, 2 * cuts, stages};
+}
+
+static int64_t cut_count(PlanCounts counts) {
+  return counts.stages > 1 ? counts.pieces * (counts.stages + 1) : 0;
 }
 
 size_t plan_bytes(PlanCounts counts) {
   return sizeof(Plan) + counts.pieces * sizeof(Piece) + counts.splits * sizeof(Split) +
-         (counts.bins + 1) * sizeof(int32_t);
+         (cut_count(counts) + counts.bins + 1) * sizeof(int32_t);
 }
 
 PlanTables plan_tables(Plan *plan) {
   Piece *pieces = (Piece *)plan->tables;
   Split *splits = (Split *)(pieces + plan->counts.pieces);
-  return (PlanTables){pieces, splits, (int32_t *)(splits + plan->counts.splits)};
+  int32_t *cuts = (int32_t *)(splits + plan->counts.splits);
+  return (PlanTables){pieces, splits, cuts, cuts + cut_count(plan->counts)};
 }
 
 // ---- Checking a pattern
@@ -81,7 +100,7 @@ static bool row_is_split(const tile_csr_matrix *a, int64_t row) {
 }
 
 static PlanCounts pieces_count(const tile_csr_matrix *a) {
-  PlanCounts counts = {0};
+  PlanCounts counts = {.stages = stage_count(a)};
   for (int64_t row = 0; row < a->rows; row++) {
     if (!row_is_split(a, row)) continue;
     counts.splits++;
@@ -120,14 +139,34 @@ static Piece *rows_sort(const tile_csr_matrix *a, int64_t begin, int64_t end, Pi
   return pieces + starts[LENGTH_CLASSES];
 }
 
-static int64_t bins_deal(PlanTables tables, int64_t piece_count) {
-  int64_t count = 0, work = 0;
+// The first non-zero of [begin, end) that is not left of `column`. It has no branch that is hard to predict.
+static int32_t column_find(const int32_t *columns, int32_t begin, int32_t end, int64_t column) {
+  int32_t length = end - begin;
+  for (; length > 1; length -= length / 2) begin += columns[begin + length / 2] < column ? length / 2 : 0;
+  return begin + (length && columns[begin] < column);
+}
+
+static void pieces_cut(const tile_csr_matrix *a, PlanTables tables, PlanCounts counts) {
+  int64_t width = (a->cols - 1) / counts.stages + 1;
+  for (int64_t i = 0; i < counts.pieces; i++) {
+    Piece piece = tables.pieces[i];
+    int32_t cut = tables.cuts[i] = piece.begin;
+    for (int64_t stage = 1; stage <= counts.stages; stage++)
+      cut = tables.cuts[stage * counts.pieces + i] =
+          stage < counts.stages ? column_find(a->columns, cut, piece.end, stage * width) : piece.end;
+  }
+}
+
+// Each stage of a bin has a bin's work, which uses each of its rows of B about ten times.
+static int64_t bins_deal(PlanTables tables, PlanCounts counts) {
+  int64_t count = 0, work = 0, bin_work = BIN_WORK * counts.stages;
   tables.bins[0] = 0;
-  for (int32_t i = 0; i < piece_count; i++) {
+  for (int32_t i = 0; i < counts.pieces; i++) {
     work += tables.pieces[i].end - tables.pieces[i].begin + PIECE_OVERHEAD;
-    if (work < BIN_WORK && i + 1 < piece_count) continue;
+    bool is_full = counts.stages > 1 && i + 1 - tables.bins[count] == MAX_STAGED_PIECES;
+    if (work < bin_work && !is_full && i + 1 < counts.pieces) continue;
     tables.bins[++count] = i + 1;
-    work -= BIN_WORK;
+    work = work < bin_work ? 0 : work - bin_work;
   }
   return count;
 }
@@ -148,7 +187,8 @@ tile_status plan_make(Plan *plan, const tile_csr_matrix *a) {
   Piece *next = tables.pieces + plan->counts.partials;
   for (int64_t row = 0; row < a->rows; row += SORTED_ROWS)
     next = rows_sort(a, row, a->rows - row < SORTED_ROWS ? a->rows : row + SORTED_ROWS, next);
-  plan->counts.bins = bins_deal(tables, plan->counts.pieces);
+  if (plan->counts.stages > 1) pieces_cut(a, tables, plan->counts);
+  plan->counts.bins = bins_deal(tables, plan->counts);
   return TILE_OK;
 }
 
@@ -179,7 +219,7 @@ static bool counts_fit(PlanCounts counts, PlanCounts capacity) {
   return (uint64_t)counts.bins <= (uint64_t)capacity.bins &&
          (uint64_t)counts.pieces <= (uint64_t)capacity.pieces &&
          (uint64_t)counts.splits <= (uint64_t)capacity.splits &&
-         (uint64_t)counts.partials <= (uint64_t)capacity.partials;
+         (uint64_t)counts.partials <= (uint64_t)capacity.partials && counts.stages == capacity.stages;
 }
 
 tile_status plan_check(const Plan *plan, const tile_csr_matrix *a) {

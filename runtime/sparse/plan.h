@@ -4,6 +4,10 @@
 // alone, and a split row's partial sums are added in order, so threads cannot change a result. Short
 // rows are sorted by length among their neighbours, which makes the end of each one's loop predictable and
 // still keeps A and C in the cache. Then the pieces are dealt into bins of about equal work.
+//
+// If A is dense enough, its columns are divided into stages, each of about as many rows of B as the first
+// cache holds. A kernel may take all of a bin's pieces through one stage before the next. A piece is only
+// cut, never reordered, so its sum is the same either way, and unsorted columns merely gain nothing.
 #pragma once
 
 #include "sparse/common.h"
@@ -19,7 +23,7 @@ typedef struct Split {
 } Split;
 
 typedef struct PlanCounts {
-  int64_t bins, pieces, splits, partials;
+  int64_t bins, pieces, splits, partials, stages;
 } PlanCounts;
 
 // It lies at the start of the caller's buffer, and holds no pointers.
@@ -28,13 +32,14 @@ typedef struct Plan {
   int64_t rows, cols, nnz;
   uint32_t offsets_hash, columns_hash, own_hash;
   PlanCounts counts; // `own_hash` covers all from here on
-  int32_t tables[];  // the pieces, the splits, and the first piece of each bin and of the one after the last
+  int32_t tables[];  // the PlanTables, in their order
 } Plan;
 
 typedef struct PlanTables {
   Piece *pieces;
   Split *splits;
-  int32_t *bins;
+  int32_t *cuts; // with several stages: where each piece begins the first, and so on; then where each ends
+  int32_t *bins; // the first piece of each bin, and of the one after the last
 } PlanTables;
 
 // The most that a plan for a matrix of these sizes can hold.

@@ -171,12 +171,15 @@ static tile_status slab_multiply(const Job *job, int64_t first, int64_t n, Panel
   PlanTables tables = plan_tables(job->plan);
   Scalars scalars = scalars_read(p->args);
   void *c = (char *)p->args->c.values + column_offset(p->c, p->args->c.dtype, first);
+  // Stages serve the one kernel that waits for the second cache, and rows of B that lie together.
+  bool is_staged = counts.stages > 1 && b.ld == job->panel_width;
 #define PRODUCT_ARGUMENTS                                                                                    \
   p->m, n, p->k, a->nnz, a->columns, a->values, counts.bins, tables.bins, counts.pieces,                     \
-      (void *)tables.pieces, counts.splits, (void *)tables.splits, counts.partials, job->partials, b.width,  \
-      b.skew, b.ld, b.values, (void *)&scalars, p->c.ld, p->c.by_rows, c, c
+      (void *)tables.pieces, counts.stages, tables.cuts, counts.splits, (void *)tables.splits,               \
+      counts.partials, job->partials, b.width, b.skew, b.ld, b.values, (void *)&scalars, p->c.ld,            \
+      p->c.by_rows, c, c
   switch (job->kernel) {
-  case F32_WIDE: return sparse_f32_wide(PRODUCT_ARGUMENTS);
+  case F32_WIDE: return (is_staged ? sparse_f32_staged : sparse_f32_wide)(PRODUCT_ARGUMENTS);
   case F32_NARROW: return sparse_f32_narrow(PRODUCT_ARGUMENTS);
   case F32_PRECISE: return sparse_f32_precise(PRODUCT_ARGUMENTS);
   case F16_WIDE: return sparse_f16_wide(PRODUCT_ARGUMENTS);

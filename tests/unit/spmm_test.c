@@ -230,6 +230,55 @@ START_TEST(rounding_depends_on_neither_threads_nor_preprocessing) {
   }
 }
 
+static int compare_columns(const void *a, const void *b) {
+  return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+// Dense enough for stages, with runs of empty rows, split rows and rows that are not sorted.
+static tile_csr_matrix csr_dense_random(tile_dtype dtype, int64_t rows, int64_t cols) {
+  int32_t *offsets = array_new((rows + 1) * sizeof *offsets);
+  offsets[0] = 0;
+  for (int64_t i = 0; i < rows; i++)
+    offsets[i + 1] = offsets[i] + (i % 150 > 60 ? random_below(2) : random_below(i % 20 ? 600 : 2500));
+  int32_t *columns = array_new(offsets[rows] * sizeof *columns);
+  void *values = array_new(offsets[rows] * dtype_bytes(dtype));
+  for (int32_t p = 0; p < offsets[rows]; p++) {
+    columns[p] = random_below((int)cols);
+    element_set(dtype, values, p, element_random(dtype));
+  }
+  for (int64_t i = 0; i < rows; i++)
+    if (i % 7) qsort(columns + offsets[i], offsets[i + 1] - offsets[i], sizeof *columns, compare_columns);
+  return (tile_csr_matrix){rows, cols, offsets[rows], offsets, columns, values, dtype};
+}
+
+START_TEST(products_in_stages_match_plain_loops) {
+  seed[0] = _i;
+  tile_spmm_args args = {.a = csr_dense_random(_i % 4 ? TILE_F32 : TILE_I8, 210, 500 + 90 * _i)};
+  operands_choose(&args, 40 + 12 * _i);
+  args.beta = scalar_new(&args, _i % 3);
+  expect_ok(tile_set_threads(thread_counts[_i % 3]));
+  expect_product(&args, _i % 2 ? buffer_with_plan(&args, 0) : buffer_new(&args, 0));
+}
+
+// Only a wide product takes the stages.
+START_TEST(rounding_depends_on_neither_stages_nor_threads) {
+  enum { ROWS = 200, DEPTH = 700, WIDE = 64, NARROW = 16 };
+  tile_spmm_args wide = {.a = csr_dense_random(TILE_F32, ROWS, DEPTH)};
+  float *b = array_new(sizeof(float[DEPTH][WIDE]));
+  for (int i = 0; i < DEPTH * WIDE; i++) b[i] = (float)erand48(seed);
+  wide.b = (tile_dense_input){DEPTH, WIDE, WIDE, .values = b};
+  wide.c = (tile_dense_output){ROWS, WIDE, .values = array_new(sizeof(float[WIDE][ROWS])),
+                               .order = TILE_COL_MAJOR};
+  tile_spmm_args narrow = wide;
+  narrow.b.cols = narrow.c.cols = NARROW;
+  narrow.c.values = array_new(sizeof(float[NARROW][ROWS]));
+  Buffer buffer = buffer_new(&wide, 0);
+  expect_ok(tile_spmm(&narrow, buffer.memory, buffer.bytes));
+  expect_ok(tile_set_threads(thread_counts[_i]));
+  expect_ok(tile_spmm(&wide, buffer.memory, buffer.bytes));
+  ck_assert(memcmp(wide.c.values, narrow.c.values, sizeof(float[NARROW][ROWS])) == 0);
+}
+
 START_TEST(a_plan_outlives_all_but_the_pattern) {
   tile_spmm_args args = {.a = csr_random(TILE_F32, 50, 40, 3000)};
   operands_choose(&args, 8);
@@ -417,6 +466,8 @@ Suite *test_suite(void) {
   tcase_add_checked_fixture(cases, NULL, arrays_release);
   tcase_add_loop_test(cases, random_products_match_plain_loops, 0, sizeof targets / sizeof *targets);
   tcase_add_test(cases, rounding_depends_on_neither_threads_nor_preprocessing);
+  tcase_add_loop_test(cases, products_in_stages_match_plain_loops, 0, 8);
+  tcase_add_loop_test(cases, rounding_depends_on_neither_stages_nor_threads, 0, 3);
   tcase_add_test(cases, a_plan_outlives_all_but_the_pattern);
   tcase_add_loop_test(cases, high_precision_rounds_once, 0, 2);
   tcase_add_test(cases, scalars_keep_their_types);
