@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -75,6 +76,10 @@ static inline Frame *frame_of(void *memory) {
   return (Frame *)memory - 1;
 }
 
+static inline void memory_begin_loop(void *memory, size_t task_bytes) {
+  if (task_bytes >= TILE_RT_CLEARED_BYTES) memset(memory, 0, TILE_RT_CLEARED_BYTES);
+}
+
 // Task scratch for a thread that helps a caller.
 typedef struct Slot {
   _Alignas(CACHE_LINE) _Atomic bool taken;
@@ -95,6 +100,7 @@ void tile_slot_give_back(Slot *slot);
 // The pool serves one caller at a time, and only its holder may use the other functions.
 bool tile_pool_try_acquire(void);
 void tile_pool_release(void);
+bool tile_pool_is_acquired(void); // anyone may ask, for a hint
 // Runs job 0 here and offers the others to workers. Those not begun when job 0 ends are withdrawn.
 void tile_pool_run(tile_job *job, void *argument, int count);
 // Ends all workers but the first `count`.

@@ -79,10 +79,6 @@ typedef struct Launch {
   FloatMode float_mode;
 } Launch;
 
-static void memory_begin_loop(void *memory, size_t task_bytes) {
-  if (task_bytes >= TILE_RT_CLEARED_BYTES) memset(memory, 0, TILE_RT_CLEARED_BYTES);
-}
-
 static void runs_cut(Run *runs, int run_count, int64_t count) {
   int64_t length = count / run_count, longer = count % run_count, begin = 0;
   for (int i = 0; i < run_count; i++) {

@@ -121,6 +121,10 @@ void tile_pool_release(void) {
   atomic_store_explicit(&acquired, false, memory_order_release);
 }
 
+bool tile_pool_is_acquired(void) {
+  return atomic_load_explicit(&acquired, memory_order_relaxed);
+}
+
 void tile_pool_run(tile_job *job, void *argument, int count) {
   Worker **link = &workers;
   for (int index = 1; index < count; index++, link = &(*link)->next) {

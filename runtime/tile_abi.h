@@ -55,3 +55,34 @@ tile_status tile_rt_launch2(void *frame, tile_rt_task *task, const void *capture
 // The same, for objects from before a task's frame was cleared. Later ones would give wrong results with the
 // runtime of that time, so they use a name that it lacks.
 tile_status tile_rt_launch(void *frame, tile_rt_task *task, const void *captured, int64_t count);
+
+// A task that can do a share of each of its iterations, and cannot fail. A share is four fractions, from the
+// low bits up: how much of the rows to leave out before it and after it, and then of the columns. So 0 is
+// all.
+enum { TILE_RT_SHARE_BITS = 16, TILE_RT_SHARE_WHOLE = 1 << TILE_RT_SHARE_BITS };
+typedef tile_status tile_rt_shared_task(const void *captured, void *frame, int64_t begin, int64_t end,
+                                        int64_t share);
+
+// Part number `row` of `rows`, and `column` of `columns`.
+static inline int64_t tile_rt_share(int row, int rows, int column, int columns) {
+  const int parts[2][2] = {{row, rows}, {column, columns}};
+  uint64_t share = 0;
+  for (int axis = 1; axis >= 0; axis--) {
+    int part = parts[axis][0], count = parts[axis][1];
+    uint64_t from = (part * TILE_RT_SHARE_WHOLE + count - 1) / count;
+    uint64_t to = ((part + 1) * TILE_RT_SHARE_WHOLE + count - 1) / count;
+    share = (share << TILE_RT_SHARE_BITS | (TILE_RT_SHARE_WHOLE - to)) << TILE_RT_SHARE_BITS | from;
+  }
+  return (int64_t)share;
+}
+
+// An estimate of a loop's largest iteration.
+typedef struct tile_rt_offer {
+  int64_t shares;        // the most that its work pays for; below 2, no iteration may be shared
+  int64_t rows, columns; // the most parts that it has each way
+  int64_t large;         // how many iterations are about as large
+} tile_rt_offer;
+
+// As tile_rt_launch2, but iterations are shared if threads would otherwise be idle.
+tile_status tile_rt_launch_shared(void *frame, tile_rt_shared_task *task, const void *captured, int64_t count,
+                                  const tile_rt_offer *offer);
