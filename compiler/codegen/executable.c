@@ -35,10 +35,13 @@ static void define_runtime(Executable *executable) {
   const struct {
     const char *name;
     uintptr_t address;
-  } functions[] = {
-      {"tile_rt_select", (uintptr_t)tile_rt_select}, {"tile_rt_cache_bytes", (uintptr_t)tile_rt_cache_bytes},
-      {"tile_rt_fail", (uintptr_t)tile_rt_fail},     {"tile_rt_enter", (uintptr_t)tile_rt_enter},
-      {"tile_rt_leave", (uintptr_t)tile_rt_leave},   {"tile_rt_launch2", (uintptr_t)tile_rt_launch2}};
+  } functions[] = {{"tile_rt_select", (uintptr_t)tile_rt_select},
+                   {"tile_rt_cache_bytes", (uintptr_t)tile_rt_cache_bytes},
+                   {"tile_rt_fail", (uintptr_t)tile_rt_fail},
+                   {"tile_rt_enter", (uintptr_t)tile_rt_enter},
+                   {"tile_rt_leave", (uintptr_t)tile_rt_leave},
+                   {"tile_rt_launch2", (uintptr_t)tile_rt_launch2},
+                   {"tile_rt_launch_shared", (uintptr_t)tile_rt_launch_shared}};
   LLVMJITSymbolFlags flags = {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
   LLVMOrcCSymbolMapPair symbols[COUNT_OF(functions)];
   for (int i = 0; i < COUNT_OF(functions); i++)

@@ -24,16 +24,17 @@ static LLVMTypeRef *parameter_types(Machine *machine, const Function *function, 
 }
 
 static LLVMTypeRef captured_type(Machine *machine, const Function *task) {
-  return LLVMStructTypeInContext(machine->llvm, parameter_types(machine, task, TASK_PARAMETERS),
-                                 (unsigned)(task->body->arguments.count - TASK_PARAMETERS), false);
+  int first = task_first_captured(task);
+  return LLVMStructTypeInContext(machine->llvm, parameter_types(machine, task, first),
+                                 (unsigned)(task->body->arguments.count - first), false);
 }
 
 static LLVMTypeRef function_type(Machine *machine, const Function *function) {
   if (function->kind == FUNCTION_TASK) {
     LLVMTypeRef pointer = llvm_pointer_type(machine);
     LLVMTypeRef i64 = llvm_integer_type(machine, 64);
-    LLVMTypeRef parameters[] = {pointer, pointer, i64, i64};
-    return LLVMFunctionType(status_type(machine), parameters, COUNT_OF(parameters), false);
+    LLVMTypeRef parameters[] = {pointer, pointer, i64, i64, i64};
+    return LLVMFunctionType(status_type(machine), parameters, 1 + task_first_captured(function), false);
   }
   LLVMTypeRef result =
       function->kind == FUNCTION_INNER ? LLVMVoidTypeInContext(machine->llvm) : status_type(machine);
@@ -122,23 +123,42 @@ static LLVMValueRef stored_operand(Emitter *emitter, const Op *op, int index) {
   return llvm_to_stored(emitter->machine, op->operands[index]->type, emitter_operand(emitter, op, index));
 }
 
+// A struct on the stack, with as many of an operation's operands, from `first` on, as it has fields.
+static LLVMValueRef operands_in_memory(Emitter *emitter, const Op *op, int first, LLVMTypeRef type) {
+  LLVMValueRef memory = emit_stack_slot(emitter, type, CAPTURE_ALIGNMENT);
+  for (unsigned i = 0; i < LLVMCountStructElementTypes(type); i++) {
+    LLVMValueRef field = LLVMBuildStructGEP2(emitter->builder, type, memory, i, "");
+    llvm_store(emitter->machine, stored_operand(emitter, op, first + (int)i), field, 1);
+  }
+  return memory;
+}
+
+static LLVMTypeRef offer_type(const Machine *machine) {
+  LLVMTypeRef fields[OFFER_COUNT];
+  for (int i = 0; i < OFFER_COUNT; i++) fields[i] = llvm_integer_type(machine, 64);
+  return LLVMStructTypeInContext(machine->llvm, fields, OFFER_COUNT, false);
+}
+
 void emit_launch(Emitter *emitter, const Op *op) {
   Machine *machine = emitter->machine;
   if (op->as.callee->threads) {
     host_launch(emitter, op);
     return;
   }
-  LLVMTypeRef type = captured_type(machine, op->as.callee);
-  LLVMValueRef captured = emit_stack_slot(emitter, type, CAPTURE_ALIGNMENT);
-  for (int i = LAUNCH_OPERANDS; i < op->operand_count; i++) {
-    LLVMValueRef field =
-        LLVMBuildStructGEP2(emitter->builder, type, captured, (unsigned)(i - LAUNCH_OPERANDS), "");
-    llvm_store(machine, stored_operand(emitter, op, i), field, 1);
+  const Function *task = op->as.callee;
+  LLVMValueRef frame = emitter_operand(emitter, op, 0), count = emitter_operand(emitter, op, 1);
+  LLVMValueRef code = declared(emitter->variant, task);
+  LLVMValueRef captured =
+      operands_in_memory(emitter, op, launch_first_captured(op), captured_type(machine, task));
+  LLVMValueRef status = NULL;
+  if (task->takes_share) {
+    LLVMValueRef offer = operands_in_memory(emitter, op, LAUNCH_OPERANDS, offer_type(machine));
+    status = llvm_call_runtime(machine, "tile_rt_launch_shared", status_type(machine),
+                               VALUES(frame, code, captured, count, offer));
+  } else {
+    status = llvm_call_runtime(machine, "tile_rt_launch2", status_type(machine),
+                               VALUES(frame, code, captured, count));
   }
-  LLVMValueRef status =
-      llvm_call_runtime(machine, "tile_rt_launch2", status_type(machine),
-                        VALUES(emitter_operand(emitter, op, 0), declared(emitter->variant, op->as.callee),
-                               captured, emitter_operand(emitter, op, 1)));
   emit_status_check(emitter, status);
 }
 
@@ -156,9 +176,9 @@ static void bind_parameters(Emitter *emitter, LLVMValueRef self) {
   for (int i = 0; i < body->arguments.count; i++) {
     const Op *parameter = body->arguments.items[i];
     LLVMValueRef value = NULL;
-    if (is_task && i >= TASK_PARAMETERS) {
+    if (is_task && i >= task_first_captured(emitter->function)) {
       LLVMValueRef field = LLVMBuildStructGEP2(emitter->builder, captured, LLVMGetParam(self, 0),
-                                               (unsigned)(i - TASK_PARAMETERS), "");
+                                               (unsigned)(i - task_first_captured(emitter->function)), "");
       value = llvm_load(machine, llvm_stored_type(machine, parameter->type), field, 1);
     } else {
       value = LLVMGetParam(self, (unsigned)(i + is_task));

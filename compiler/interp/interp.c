@@ -52,7 +52,19 @@ static void call_run(Machine *machine, const Op *op) {
   function_run(machine, op->as.callee);
 }
 
-// The iterations go to two tasks, so that one that depends on its bounds or on what its frame held shows.
+static void task_run(Machine *machine, const Function *task, int64_t first, int64_t end, int64_t share) {
+  if (first >= end || !machine_is_running(machine)) return;
+  parameter_place(machine, task, 1)->elements[0] = (uint64_t)first;
+  parameter_place(machine, task, 2)->elements[0] = (uint64_t)end;
+  if (task->takes_share) parameter_place(machine, task, 3)->elements[0] = (uint64_t)share;
+  storage_spoil(machine->task_frame);
+  if (machine->task_frame->size >= TILE_RT_CLEARED_BYTES)
+    memset(machine->task_frame->bytes, 0, TILE_RT_CLEARED_BYTES);
+  function_run(machine, task);
+}
+
+// The iterations go to two tasks, so that one that depends on its bounds or on what its frame held shows. If
+// it may, the second goes in four shares.
 static void launch_run(Machine *machine, const Op *op) {
   const Function *task = op->as.callee;
   if (!machine->task_frame) {
@@ -64,19 +76,15 @@ static void launch_run(Machine *machine, const Op *op) {
     return;
   }
   parameter_place(machine, task, 0)->pointer = (Pointer){machine->task_frame, 0};
-  for (int i = 2; i < op->operand_count; i++)
-    value_copy(parameter_place(machine, task, i + 1), machine_operand(machine, op, i));
+  for (int i = launch_first_captured(op), to = task_first_captured(task); i < op->operand_count; i++, to++)
+    value_copy(parameter_place(machine, task, to), machine_operand(machine, op, i));
   int64_t count = machine_integer(machine, op, 1);
-  int64_t bounds[] = {0, count / 2, count};
-  for (int part = 0; part < 2 && machine_is_running(machine); part++) {
-    if (bounds[part] >= bounds[part + 1]) continue;
-    parameter_place(machine, task, 1)->elements[0] = (uint64_t)bounds[part];
-    parameter_place(machine, task, 2)->elements[0] = (uint64_t)bounds[part + 1];
-    storage_spoil(machine->task_frame);
-    if (machine->task_frame->size >= TILE_RT_CLEARED_BYTES)
-      memset(machine->task_frame->bytes, 0, TILE_RT_CLEARED_BYTES);
-    function_run(machine, task);
-  }
+  bool is_shared = task->takes_share && machine_integer(machine, op, 2 + OFFER_SHARES) > 1;
+  int rows = 1 + (is_shared && machine_integer(machine, op, 2 + OFFER_ROWS) > 1);
+  int columns = 1 + (is_shared && machine_integer(machine, op, 2 + OFFER_COLUMNS) > 1);
+  task_run(machine, task, 0, count / 2, 0);
+  for (int part = 0; part < rows * columns; part++)
+    task_run(machine, task, count / 2, count, tile_rt_share(part % rows, rows, part / rows, columns));
 }
 
 // Runs the entry's description on buffers that hold the operands.

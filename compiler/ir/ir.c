@@ -90,6 +90,7 @@ const OpcodeInfo opcode_infos[OPCODE_COUNT] = {
     [OP_CALL] = {"call", TRAIT_EFFECT, IN_LOOPS},
     [OP_ENTER] = {"enter", TRAIT_EFFECT, IN_LOOPS},
     [OP_LAUNCH] = {"launch", TRAIT_EFFECT, IN_LOOPS},
+    [OP_SHARE] = {"share", 0, IN_LOOPS},
     [OP_THREAD] = {"thread", TRAIT_PURE, IN_LOOPS},
     [OP_BARRIER] = {"barrier", TRAIT_EFFECT, IN_LOOPS},
     [OP_EXCHANGE] = {"exchange", 0, IN_LOOPS},

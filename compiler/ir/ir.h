@@ -115,7 +115,8 @@ typedef enum {
   OP_FRAGMENT_WRITE, // (pointer, row stride, value): its `store`
   OP_CALL,           // (arguments...) of `callee`, a FUNCTION_INNER
   OP_ENTER,          // (bytes for the kernel, bytes for each task): gives the frame, a *u8, or ends the call
-  OP_LAUNCH,         // (frame, iterations, captured values...) of `callee`, a FUNCTION_TASK
+  OP_LAUNCH,         // (frame, iterations, [offer...,] captured values...) of `callee`, a FUNCTION_TASK
+  OP_SHARE, // (offer...), from outside its `parallel`: the i64 that says which part of the iteration to do
 
   // Loop IR for a GPU. Every thread of a block runs the body of a `parallel`. All of a block must reach a
   // barrier together, and all of a warp an operation that involves its lanes.
@@ -236,6 +237,9 @@ typedef struct Product {
   SparsePlan sparse;
 } Product;
 
+// The i64 operands that offer to share iterations among threads, as in a tile_rt_offer.
+enum { OFFER_SHARES, OFFER_ROWS, OFFER_COLUMNS, OFFER_LARGE, OFFER_COUNT };
+
 typedef enum { FAILURE_ARGUMENT, FAILURE_REQUIRE } FailureKind;
 
 // Unused bytes are zero, so that attributes can be compared as bytes.
@@ -342,7 +346,7 @@ typedef struct Parameter {
 typedef enum {
   FUNCTION_KERNEL,  // has `parameters`, one for each argument, and gives a status
   FUNCTION_ROUTINE, // scalars to a scalar, for inlining into vector code
-  FUNCTION_TASK,    // (*u8 frame, first iteration, end, captured values...), and gives a status
+  FUNCTION_TASK,    // (*u8 frame, first iteration, end, [share,] captured values...), and gives a status
   FUNCTION_INNER,   // is never inlined, so that it has the registers to itself, and cannot fail
 } FunctionKind;
 
@@ -355,6 +359,7 @@ struct Function {
   const Packing *packing; // of a kernel that takes a block
   Block *body;
   int op_count;
+  bool takes_share; // of a task; its launch then has an offer
   // Of a task for a GPU, and otherwise 0. A block runs it for one iteration, with shared memory as its frame.
   int threads;
   int64_t shared_bytes;
@@ -385,6 +390,14 @@ const Op *block_parallel(const Block *block);                // the `parallel` t
 
 static inline bool op_is_product(const Op *op) {
   return op->code == OP_GEMM || op->code == OP_GEMM_SP;
+}
+
+// Where the captured values start among a task's parameters, and among the operands of its launch.
+static inline int task_first_captured(const Function *task) {
+  return 3 + task->takes_share;
+}
+static inline int launch_first_captured(const Op *launch) {
+  return 2 + (launch->as.callee->takes_share ? OFFER_COUNT : 0);
 }
 
 Subscript view_subscript(const Op *view, int parent_axis);

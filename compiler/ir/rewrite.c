@@ -32,6 +32,7 @@ Function *function_rewrite(Context *context, const Function *function, Level lev
   Function *result = function_new(&context->arena, function->name, function->kind, level);
   result->span = function->span;
   result->parameters = function->parameters;
+  result->takes_share = function->takes_share;
   Rewriter rewriter = {builder_at_end(context, result),
                        ARENA_ARRAY(&context->arena, Op *, function->op_count), rule, state};
   for (int i = 0; i < function->body->arguments.count; i++) {

@@ -422,8 +422,15 @@ static bool fits_enter(const Op *op) {
 }
 
 static bool fits_launch(const Op *op) {
+  if (!op->as.callee || op->operand_count < launch_first_captured(op)) return false;
+  for (int i = 1; i < launch_first_captured(op); i++)
+    if (!is_scalar_of(operand_type(op, i), &element_i64)) return false;
   return type_equal(operand_type(op, 0), type_pointer(&element_u8)) &&
-         is_scalar_of(operand_type(op, 1), &element_i64) && passes_to(op, FUNCTION_TASK, 2, 3);
+         passes_to(op, FUNCTION_TASK, launch_first_captured(op), task_first_captured(op->as.callee));
+}
+
+static bool fits_share(const Op *op) {
+  return is_scalar_of(op->type, &element_i64) && operands_are_indices(op, 0);
 }
 
 // Packed buffers.
@@ -593,6 +600,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_CALL] = {0, MANY, fits_call, "takes the parameters of an inner function"},
     [OP_ENTER] = {2, 2, fits_enter, "takes two i64 and gives a *u8"},
     [OP_LAUNCH] = {2, MANY, fits_launch, "takes the frame, an i64 and what its task captures"},
+    [OP_SHARE] = {OFFER_COUNT, OFFER_COUNT, fits_share, "takes four i64 and gives one"},
     [OP_THREAD] = {0, 0, fits_words, "gives a u32"},
     [OP_BARRIER] = {0, 0, gives_nothing, "has no result"},
     [OP_EXCHANGE] = {2, 2, fits_words, "takes two u32 and gives one"},

@@ -25,6 +25,7 @@ typedef struct Outliner {
   FrameLayout layout;
   const Op *entry;  // the operation before which the kernel takes its frame, or null if it needs none
   Op *frame;        // of the function being built; null before the entry
+  Op *share;        // of the task being built, if it takes one
   Op **task_values; // one table serves every task, so that the time does not grow with their number
   int task_count;
 } Outliner;
@@ -155,7 +156,7 @@ static void task_import_all(Task *task, const Op *parallel) {
   for (int i = 0; i < parallel->operand_count; i++)
     if (i % 3 != 1) task_import(task, parallel->operands[i]); // counts take the place of the ends
   FOR_EACH_NESTED_OP (op, body)
-    for (int i = 0; i < op->operand_count; i++)
+    for (int i = 0; op->code != OP_SHARE && i < op->operand_count; i++)
       if (op->operands[i]->parent->depth < body->depth) task_import(task, op->operands[i]);
 }
 
@@ -177,15 +178,25 @@ static void bind_variables(Rewriter *rewriter, const Op *parallel, Op *const *co
   bind_variable(rewriter, parallel, 0, iteration);
 }
 
+// The smallest loops have only one row, and a division is a good part of their time.
+static Op *row_of(Builder *builder, Op *iteration, Op *row_length) {
+  Op *row = build_variable(builder, iteration->type);
+  build_write(builder, row, NULL, build_i64(builder, 0));
+  build_if(builder, build_binary(builder, OP_LE, row_length, iteration));
+  build_write(builder, row, NULL, build_unsigned(builder, OP_DIV, iteration, row_length));
+  builder_leave(builder);
+  return build_read(builder, iteration->type, row, NULL);
+}
+
 // A row is one run of the last range. Enters a loop over the rows that [*first, *end) touches, binds
 // the other ranges' variables, and narrows the bounds to that row, so that only a row costs divisions.
 static void enter_rows(Rewriter *rewriter, const Op *parallel, Op *const *counts, Op **first, Op **end) {
   Builder *builder = &rewriter->builder;
   int last = parallel->blocks[0]->arguments.count - 1;
   Op *one = build_i64(builder, 1);
-  Op *last_row = build_unsigned(builder, OP_DIV, build_binary(builder, OP_SUB, *end, one), counts[last]);
-  Op *row = build_counted_for(builder, build_unsigned(builder, OP_DIV, *first, counts[last]),
-                              build_binary(builder, OP_ADD, last_row, one), 1);
+  Op *first_row = row_of(builder, *first, counts[last]);
+  Op *last_row = row_of(builder, build_binary(builder, OP_SUB, *end, one), counts[last]);
+  Op *row = build_counted_for(builder, first_row, build_binary(builder, OP_ADD, last_row, one), 1);
   Op *row_start = build_binary(builder, OP_MUL, row, counts[last]);
   *first =
       build_binary(builder, OP_MAX, build_binary(builder, OP_SUB, *first, row_start), build_i64(builder, 0));
@@ -203,6 +214,8 @@ static void task_build(Task *task, const Op *parallel, Op **counts) {
   outliner->frame = build_parameter(builder, type_pointer(&element_u8), "frame");
   Op *first = build_parameter(builder, type_scalar(&element_i64), "first");
   Op *end = build_parameter(builder, type_scalar(&element_i64), "end");
+  if (builder->function->takes_share)
+    outliner->share = build_parameter(builder, type_scalar(&element_i64), "share");
   for (int index = 1; index < ranges; index++) counts[index] = task_capture(task, counts[index]);
   task_import_all(task, parallel);
 
@@ -257,6 +270,11 @@ static Op *outline_parallel(Rewriter *rewriter, const Op *parallel) {
                .kernel = rewriter};
   ARRAY_PUSH(arena, &task.operands, outliner->frame);
   ARRAY_PUSH(arena, &task.operands, total);
+  FOR_EACH_OP (op, parallel->blocks[0]) {
+    if (op->code != OP_SHARE) continue;
+    function->takes_share = true;
+    for (int i = 0; i < OFFER_COUNT; i++) ARRAY_PUSH(arena, &task.operands, rewrite_operand(rewriter, op, i));
+  }
   task_build(&task, parallel, counts);
   return build_op(builder, OP_LAUNCH, (Type){0}, task.operands.count, task.operands.items,
                   ATTRIBUTE(callee, function_finish(outliner, function)));
@@ -266,6 +284,7 @@ static Op *outline_op(Rewriter *rewriter, Op *op) {
   const Outliner *outliner = rewriter->state;
   if (op == outliner->entry) enter_frame(rewriter);
   if (op->code == OP_PARALLEL) return outline_parallel(rewriter, op);
+  if (op->code == OP_SHARE) return outliner->share;
   if (!is_in_frame(outliner, op)) return rewrite_copy(rewriter, op);
   // The outermost block's storage gets its address from enter_frame, whether that is past or to come.
   return op->parent->owner ? fixed_address(rewriter, op) : rewrite_value(rewriter, op);

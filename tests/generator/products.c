@@ -176,6 +176,35 @@ static Factors factors_declare(Writer *writer, const Element *sum, const char *c
   return factors;
 }
 
+// Threads can share an iteration if it ends in one of the first forms. The others must prevent that, one way
+// or both.
+static void result_write(Writer *writer, const Name *sums) {
+  Type type = sums->type;
+  Name *buffer = buffer_new(writer, type, USE_ACCUMULATE, sums->data);
+  const char *own = buffer->text, *name = sums->name;
+  buffer->data = DATA_ANY; // it now holds more than small numbers
+  int axis = pick_below(writer, 2);
+  switch (choose_weighted(&writer->chooser, (int[]){35, 15, 10, 10, 10, 20}, 6)) {
+  case 0: line_write(writer, "%s = %s;", own, name); break;
+  case 1: line_write(writer, "%s += %s;", own, name); break;
+  case 2: line_write(writer, "atomic_add(%s, %s);", own, name); break;
+  case 3: line_write(writer, "%s = %s - reduce_max(%s, axis = %d);", own, own, name, axis); break;
+  case 4: line_write(writer, "%s = %s - reduce_max(%s, axis = %d);", own, name, own, axis); break;
+  default: line_write(writer, "%s = %s - %s;", own, name, place_in(writer, buffer, type, USE_READ).text);
+  }
+}
+
+// Stores the sums in that way or in the usual one.
+static void tiled_product_close(Writer *writer, const Name *sums, int local_count) {
+  if (sums && pick_percent(writer, 60)) {
+    result_write(writer, sums);
+    writer->locals.count = local_count;
+  } else if (pick_percent(writer, 60)) {
+    statements_write(writer, 2);
+  }
+  parallel_close(writer, local_count);
+}
+
 bool tiled_product_write(Writer *writer) {
   static const int tiles[] = {8, 6, 16, 17, 24, 32, 48, 64, 130};
   static const char *const extents[] = {"M", "N * 2", "K * 2 + 1"};
@@ -195,13 +224,12 @@ bool tiled_product_write(Writer *writer) {
   Factors factors = factors_declare(writer, sum, extents, windows);
   parallel_open(writer, ranges, 2, FORMAT("parallel %s, %s", heads[0], heads[1]));
   Type type = matrix(sum, ranges[0].step, ranges[1].step, false);
-  const char *c = pick_percent(writer, 20) ? buffer_new(writer, type, USE_ACCUMULATE, data_for(sum))->text
-                                           : var_declare(writer, type, data_for(sum))->name;
+  const Name *sums = pick_percent(writer, 20) ? NULL : var_declare(writer, type, data_for(sum));
+  const char *c = sums ? sums->name : buffer_new(writer, type, USE_ACCUMULATE, data_for(sum))->text;
   const char *clear = pick_percent(writer, 25) ? FORMAT(", clear_accum = %s == 0", ranges[2].counter) : "";
   line_write(writer, "for %s { gemm(%s, %s, %s%s%s); }", heads[2], factors.texts[0], factors.texts[1], c,
              options_pick(writer, sum, factors.is_transposed), clear);
-  if (pick_percent(writer, 50)) statements_write(writer, 2);
-  parallel_close(writer, local_count);
+  tiled_product_close(writer, sums, local_count);
   return true;
 }
 
@@ -225,15 +253,17 @@ bool tiled_sparse_product_write(Writer *writer) {
   parallel_open(writer, ranges, 2,
                 FORMAT("parallel %s in 0..M step %d, %s in 0..N step %d", ranges[0].counter, ranges[0].step,
                        ranges[1].counter, ranges[1].step));
-  const char *c =
-      var_declare(writer, matrix(sum, ranges[0].step, ranges[1].step, false), data_for(sum))->name;
+  const Name *sums = var_declare(writer, matrix(sum, ranges[0].step, ranges[1].step, false), data_for(sum));
   int depth = PICK(depths);
   line_write(
       writer,
       "for k in 0..K * 8 step %d { gemm_sp(%s[%s, k / 2:+%d], %s[%s, k / 8:+%d], %s[k:+%d, %s], %s%s); }",
-      depth, a, rows, depth / 2, e, rows, depth / 8, b, depth, columns, c,
+      depth, a, rows, depth / 2, e, rows, depth / 8, b, depth, columns, sums->name,
       options_pick(writer, sum, (bool[]){false, false}));
-  parallel_close(writer, local_count);
+  if (ranges[0].step > 1 && ranges[1].step > 1)
+    tiled_product_close(writer, sums, local_count);
+  else
+    parallel_close(writer, local_count);
   return true;
 }
 

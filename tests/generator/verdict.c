@@ -69,12 +69,19 @@ static void trial_start(Trial *trial) {
   }
 }
 
+// Mostly more than a `parallel` has iterations, so that those are shared.
+static int thread_count(const Trial *trial, int run) {
+  static const int counts[] = {2, 3, 16, 1, 5, 2, 8};
+  return counts[(trial->setup.seed + (uint64_t)run) % COUNT_OF(counts)];
+}
+
 // Runs the executable, or if there is none the function.
 static void trial_compare(const Trial *trial, Stage stage, const Function *function, Executable *executable) {
   Arena *arena = &trial->context->arena;
   trial->verdict->stage = stage;
   for (int run = 0; run < RUN_COUNT; run++) {
     Arguments actual = trial_arguments(trial, run);
+    if (executable) tile_set_threads(thread_count(trial, run));
     Outcome outcome = executable ? executable_run(executable, 0, actual.values)
                                  : interp_run(trial->context, function, actual.values);
     if (outcome.is_fault || outcome.status != trial->statuses[run])

@@ -4,6 +4,7 @@
 #include "ir/scalar.h"
 #include "lower/axes.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/share.h"
 
 #include <string.h>
 
@@ -72,6 +73,7 @@ Bounds region_bounds(Vectorizer *vectorizer, const Op *region) {
       bounds.exists = both(builder, bounds.exists, interval_holds(builder, range, position));
     }
   }
+  bounds.box = share_of_region(vectorizer, region, bounds.box);
   return bounds;
 }
 

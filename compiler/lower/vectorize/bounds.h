@@ -4,7 +4,8 @@
 
 #include "lower/vectorize/vectorizer.h"
 
-// A position is inside if `exists`, it is in the box, and each gather on the way finds a position inside.
+// A position is inside if `exists`, it is in the box, and each gather on the way finds a position inside. Of
+// a region that threads share, the box is this thread's part.
 typedef struct Bounds {
   Op *exists;
   Box box;

@@ -1,6 +1,7 @@
 #include "lower/vectorize/handover.h"
 
 #include "ir/intrinsic.h"
+#include "lower/sharing.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
 
@@ -80,7 +81,7 @@ bool handover_redirect(Vectorizer *vectorizer, const Op *gemm, Op *is_complete, 
   const int64_t units[] = {gemm->code == OP_GEMM_SP ? product->sparse.lanes : product->intrinsic->m,
                            product->intrinsic->n};
   for (int axis = 0; axis < 2; axis++) {
-    Interval written = {build_i64(builder, 0),
+    Interval written = {rounded_down(builder, layout->wanted.axes[axis].lo, product_grain(gemm, axis)),
                         rounded_up(builder, layout->wanted.axes[axis].hi, units[axis])};
     happens = both(builder, happens, interval_covers(builder, bounds.box.axes[axis], written));
   }

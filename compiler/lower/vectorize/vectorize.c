@@ -8,6 +8,7 @@
 #include "lower/vectorize/handover.h"
 #include "lower/vectorize/kept.h"
 #include "lower/vectorize/packed.h"
+#include "lower/vectorize/share.h"
 #include "lower/vectorize/site.h"
 #include "lower/vectorize/small_product.h"
 
@@ -27,7 +28,10 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
   Vectorizer *vectorizer = rewriter->state;
   vectorizer->rewriter = rewriter;
   vectorizer->builder = &rewriter->builder;
-  if (op->parent->owner && op == op->parent->first) kept_declare(vectorizer, op->parent->owner);
+  if (op->parent->owner && op == op->parent->first) {
+    kept_declare(vectorizer, op->parent->owner);
+    share_declare(vectorizer, op->parent->owner);
+  }
   Op *written = op_written_region(op);
   if (is_unwanted(vectorizer, written ? written : op) || bias_is_deferred(vectorizer, op)) return NULL;
   switch (op->code) {
@@ -43,6 +47,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
          branch_next(&branch);)
       if (branch.is_taken) vectorize_store(vectorizer, written, op->operands[1]);
     return NULL;
+  case OP_PARALLEL: vectorize_parallel(vectorizer, op); return NULL;
   case OP_ATOMIC_ADD: vectorize_atomic_add(vectorizer, op); return NULL;
   case OP_DISTRIBUTE: vectorize_distribute(vectorizer, op); return NULL;
   case OP_PACK: vectorize_pack_statement(vectorizer, op); return NULL;

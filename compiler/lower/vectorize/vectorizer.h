@@ -42,6 +42,7 @@ typedef struct Storage {
 
 typedef struct Handover Handover;
 typedef struct Bias Bias;
+typedef struct Share Share;
 
 typedef struct Vectorizer {
   Lowering *lowering;
@@ -52,6 +53,7 @@ typedef struct Vectorizer {
   Storage *storage;     // by the id of an old operation
   Handover **handovers; // likewise
   Bias **biases;        // likewise
+  Share *share;         // within a `parallel` whose iterations can be shared
   Map warps;            // the inner functions made so far
 } Vectorizer;
 
