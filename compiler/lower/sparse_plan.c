@@ -9,9 +9,11 @@
 #include <string.h>
 
 enum {
+  KEPT_IN_A_WORD = WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT,
   SPARE_REGISTERS = 4,  // beside an addressed warp's accumulators
   TEAM_VECTORS = 3,     // with fewer, memory bounds the product, and teams have more to read
   PERMUTED_COLUMNS = 4, // each costs a permutation, so more are better addressed
+  SPREAD_COLUMNS = 16,  // beyond those, multiplies bound the product, and spreading A only adds to them
 };
 
 // The depth of B's panel, which with the size of the nearest cache gives its width.
@@ -50,16 +52,12 @@ static bool can_address(const Match *match) {
   return match->intrinsic->k == 1 && !match->is_shifted[ROLE_A] && !match->is_shifted[ROLE_B];
 }
 
-// Values are shifted into a lane of b, which takes a whole group or half of one.
+// A lane of b is as wide as a word of codes, so each of its elements has some groups' codes beside it. B can
+// be shifted once for all the rows of A, but a shifted A would double the instructions.
 static bool can_spread(const Match *match) {
   const Element *element = match->intrinsic->operands[ROLE_B].element;
   return element_is_integer(element) && match->intrinsic->k > 1 &&
-         match->intrinsic->k * element->bits == element_u32.bits;
-}
-
-// B is shifted once for all the rows of A, but a shifted A doubles the instructions.
-static bool can_spread_unshifted(const Match *match) {
-  return can_spread(match) && !match->is_shifted[ROLE_B];
+         match->intrinsic->k * element->bits == element_u32.bits && !match->is_shifted[ROLE_B];
 }
 
 // The fastest exact way that `suits`; its intrinsic is null if there is none.
@@ -100,10 +98,15 @@ static const Distribution *distribution_from(const Planner *planner, int count, 
   return bytes_intern(planner->lowering->context, &distribution, sizeof distribution);
 }
 
-static const Distribution *row_blocks(const Planner *planner, int64_t lanes, int64_t columns) {
-  Factor factors[] = {{0, HOLDER_WARP, int_ceil_div(planner->problem->m, lanes), 0},
-                      {1, HOLDER_REGISTER, columns, 0},
-                      {0, HOLDER_LANE, lanes, 0}};
+// A lane has `abreast` of its row's `per_word` elements, evenly spaced.
+static const Distribution *row_blocks(const Planner *planner, int64_t lanes, int64_t per_word,
+                                      int64_t abreast) {
+  Factor factors[] = {
+      {0, HOLDER_WARP, int_ceil_div(planner->problem->m, lanes), 0},
+      {1, HOLDER_REGISTER, planner->problem->k / WORD_DEPTH * (abreast > 1 ? 1 : per_word), 0},
+      {0, HOLDER_LANE, lanes, 0},
+      {1, HOLDER_LANE, abreast, 0},
+      {1, HOLDER_REGISTER, abreast > 1 ? per_word / abreast : 1, 0}};
   return distribution_from(planner, COUNT_OF(factors), factors);
 }
 
@@ -114,8 +117,9 @@ static Product *product_new(const Planner *planner, Route route, const Intrinsic
   product->intrinsic = entry;
   product->sparse.lanes = lanes;
   product->sparse.grain = WORD_DEPTH;
-  product->sparse.codes = row_blocks(planner, lanes, planner->problem->k / WORD_DEPTH);
-  product->distributions[ROLE_A] = row_blocks(planner, lanes, planner->problem->k / GROUP_DEPTH * GROUP_KEPT);
+  product->sparse.codes = row_blocks(planner, lanes, 1, 1);
+  product->distributions[ROLE_A] =
+      row_blocks(planner, lanes, KEPT_IN_A_WORD, route == ROUTE_SPREAD ? entry->k : 1);
   return product;
 }
 
@@ -161,7 +165,6 @@ static Product *plan_addressed(const Planner *planner, const Intrinsic *entry) {
 
 // What got no slot would be computed in every call. Few rows take much padding, in either of A's layouts.
 static bool block_has_room_for_teams(const Planner *planner, const Intrinsic *entry) {
-  enum { KEPT_IN_A_WORD = WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT };
   int64_t rows = planner->problem->m;
   int64_t given = KEPT_IN_A_WORD * planner->team_bytes + element_bytes(&element_u32); // for a word of a row
   int64_t held = int_round_up(rows, entry->n) * given +
@@ -184,34 +187,33 @@ static Product *plan_teams(const Planner *planner, const Intrinsic *entry) {
 }
 
 // A word's depth of each column of b lies together, so that the columns which B lacks cost no cache lines.
-// An instruction takes `run` of them.
-static Product *plan_columns(const Planner *planner, Product *product, int64_t most, int64_t run) {
-  int64_t columns = product->sparse.columns = int_min(planner->problem->n, int_max(most, 1));
+// An instruction takes `run` of them, spaced as A's are.
+static Product *plan_columns(const Planner *planner, Product *product, int64_t columns, int64_t run) {
+  product->sparse.columns = columns;
   Factor b[] = {{1, HOLDER_WARP, int_ceil_div(planner->problem->n, columns), 0},
                 {0, HOLDER_REGISTER, planner->problem->k / WORD_DEPTH, 0},
                 {1, HOLDER_REGISTER, columns, 0},
-                {0, HOLDER_REGISTER, WORD_DEPTH / run, 0},
-                {0, HOLDER_LANE, run, 0}};
+                {0, HOLDER_LANE, run, 0},
+                {0, HOLDER_REGISTER, WORD_DEPTH / run, 0}};
   product->distributions[ROLE_B] = distribution_from(planner, COUNT_OF(b), b);
   return product;
 }
 
 static Product *plan_thin(const Planner *planner) {
   const Target *target = planner->lowering->target;
-  Match spread = best_match(planner, true, can_spread),
-        unshifted = best_match(planner, true, can_spread_unshifted);
-  if (unshifted.intrinsic && unshifted.cycles < 2 * spread.cycles) spread = unshifted;
+  int64_t n = planner->problem->n;
+  Match spread = best_match(planner, true, can_spread);
   if (spread.intrinsic) {
     Product *product = product_new(planner, ROUTE_SPREAD, spread.intrinsic, spread.intrinsic->n);
     memcpy(product->sparse.is_shifted, spread.is_shifted, sizeof spread.is_shifted);
-    // Shifting A costs each column a second accumulator.
-    return plan_columns(planner, product, target->vector_registers / (spread.is_shifted[ROLE_B] ? 4 : 2),
+    return plan_columns(planner, product,
+                        n <= UNSTAGED_COLUMNS ? n : int_min(int_round_up(n, STAGED_COLUMNS), SPREAD_COLUMNS),
                         spread.intrinsic->k);
   }
   if (planner->asked->intrinsic_name) return NULL;
   int64_t lanes = int_max(target->vector_bytes / element_bytes(planner->problem->accumulator), 1);
   return plan_columns(planner, product_new(planner, ROUTE_PERMUTED, NULL, lanes),
-                      int_min(PERMUTED_COLUMNS, lanes / 2), 1);
+                      int_min(n, int_min(PERMUTED_COLUMNS, int_max(lanes / 2, 1))), 1);
 }
 
 static const char *expansion_reason(const Planner *planner, const Match *addressed) {
@@ -239,7 +241,8 @@ Routes routes_choose(const Lowering *lowering, const Problem *problem, const Pro
     const char *reason = string_format(planner.arena, "the tile's K is not a multiple of %d", WORD_DEPTH);
     return (Routes){.wide = expanded, .no_thin = reason, .expansion = reason};
   }
-  Routes routes = {.thin = plan_thin(&planner), .no_thin = "the named entry is no dot product of integers"};
+  Routes routes = {.thin = plan_thin(&planner),
+                   .no_thin = "the named entry is no dot product that takes A's integers as they are"};
   if (routes.thin && problem->n <= routes.thin->sparse.columns) return (Routes){.wide = routes.thin};
   Match addressed = best_match(&planner, false, can_address);
   routes.expansion = expansion_reason(&planner, &addressed);
@@ -250,7 +253,8 @@ Routes routes_choose(const Lowering *lowering, const Problem *problem, const Pro
 
 static void explain_thin(Text *text, const Product *thin, bool is_alone) {
   text_print(text, "  %s %" PRId64 " columns: A is streamed once, %" PRId64 " rows at a time, and ",
-             is_alone ? "for the tile's" : "while B has at most", thin->sparse.columns, thin->sparse.lanes);
+             is_alone ? "since the tile has at most" : "while B has at most", thin->sparse.columns,
+             thin->sparse.lanes);
   if (thin->route == ROUTE_PERMUTED)
     text_print(text, "B's values are permuted by the codes\n");
   else

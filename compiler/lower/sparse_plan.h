@@ -8,6 +8,10 @@
 #include "lower/lower.h"
 #include "lower/match.h"
 
+// The spread route takes so many columns straight from registers, and any more through a stage, some at a
+// time.
+enum { UNSTAGED_COLUMNS = 2, STAGED_COLUMNS = 4 };
+
 typedef struct Routes {
   Product *wide;         // for as many columns as the tile has, even if those are few
   Product *thin;         // for fewer, or null

@@ -4,8 +4,6 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/handover.h"
 
-enum { WORD_GROUPS = WORD_DEPTH / GROUP_DEPTH };
-
 void sparse_columns_enter(SparseGrid *grid) {
   side_loop(grid->builder, &grid->columns);
   grid->b = pack_address(grid->vectorizer, grid->gemm->operands[ROLE_B], build_i64(grid->builder, 0),
@@ -28,9 +26,21 @@ SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, O
   return at;
 }
 
+int64_t sparse_block_size(const SparseGrid *grid, int operand) {
+  return grid->product->sparse.lanes * grid->gemm->operands[operand]->type.extents[1];
+}
+
+int64_t sparse_groups_abreast(const Product *product) {
+  return product->route == ROUTE_SPREAD ? product->intrinsic->k : 1;
+}
+
+static int word_groups(const SparseGrid *grid) {
+  return (int)(WORD_DEPTH / GROUP_DEPTH / sparse_groups_abreast(grid->product));
+}
+
 int sparse_step_groups(const SparseGrid *grid, int most) {
-  if (grid->product->k_pack) most = grid->product->k_pack;
-  int groups = WORD_GROUPS;
+  if (grid->product->k_pack) most = (int)(grid->product->k_pack / sparse_groups_abreast(grid->product));
+  int groups = word_groups(grid);
   while (groups > 1 && groups > most) groups /= 2;
   return groups;
 }
@@ -45,22 +55,22 @@ Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type,
   // There is always a word, and saying so saves a path that only copies the accumulators.
   Op *one = build_i64(builder, 1);
   steps.word = build_coarse_for(builder, zero, greater(builder, words, one), one);
-  int64_t stride = type.rank ? type_count(type) * grid->gemm->operands[OPERAND_CODES]->type.extents[1] : 1;
+  int64_t stride = type.rank ? sparse_block_size(grid, OPERAND_CODES) : 1;
   for (int i = 0; i < count; i++) {
     steps.codes[i] = build_variable(builder, type);
     Op *offset = plus(builder, times(builder, steps.word, grid->product->sparse.lanes), i * stride);
     build_write(builder, steps.codes[i], NULL, build_read(builder, type, first_codes, offset));
   }
-  steps.group = times(builder, steps.word, WORD_GROUPS);
-  if (groups < WORD_GROUPS)
-    steps.group = build_coarse_for(builder, steps.group, plus(builder, steps.group, WORD_GROUPS),
+  steps.group = times(builder, steps.word, word_groups(grid));
+  if (groups < word_groups(grid))
+    steps.group = build_coarse_for(builder, steps.group, plus(builder, steps.group, word_groups(grid)),
                                    build_i64(builder, groups));
   return steps;
 }
 
 void steps_leave(const SparseGrid *grid, const Steps *steps) {
   Builder *builder = grid->builder;
-  if (steps->groups < WORD_GROUPS) {
+  if (steps->groups < word_groups(grid)) {
     Op *used = build_integer(builder, type_scalar(&element_u32),
                              (int64_t)steps->groups * GROUP_KEPT * POSITION_BITS);
     for (int i = 0; i < steps->count; i++)
@@ -70,6 +80,13 @@ void steps_leave(const SparseGrid *grid, const Steps *steps) {
     builder_leave(builder);
   }
   builder_leave(builder);
+}
+
+// There is no cast between vectors of different lengths but through memory, which LLVM sees through.
+Op *vector_cast(Builder *builder, Op *value, Type type) {
+  Op *variable = build_variable(builder, value->type);
+  build_write(builder, variable, NULL, value);
+  return build_read(builder, type, build_pointer_cast(builder, variable, type.element), NULL);
 }
 
 Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c) {

@@ -1,5 +1,5 @@
 // The products that read A in its 2:4 form. sparse.c has what they share, addressed.c the route for a wide B,
-// and streamed.c those for a thin one. Their warps have few addresses to keep, and stand in line.
+// and streamed.h those for a thin one. Their warps have few addresses to keep, and stand in line.
 #pragma once
 
 #include "lower/vectorize/grid.h"
@@ -27,6 +27,11 @@ typedef struct SparseOperands {
 
 SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, Op *depth);
 
+int64_t sparse_block_size(const SparseGrid *grid, int operand); // of one block of rows of a or of the codes
+
+// How many of a word's groups lie side by side in a lane. They are taken at once, and count as one below.
+int64_t sparse_groups_abreast(const Product *product);
+
 // How many groups one step of a warp takes: a power of two that divides a word's, and at most
 // `k_pack` or else `most`.
 int sparse_step_groups(const SparseGrid *grid, int most);
@@ -44,6 +49,7 @@ typedef struct Steps {
 Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type, int count, int groups);
 void steps_leave(const SparseGrid *grid, const Steps *steps);
 
+Op *vector_cast(Builder *builder, Op *value, Type type); // the same bytes
 Op *entry_issue(Builder *builder, const Intrinsic *entry, Op *a, Op *b, Op *c);
 
 void addressed_emit(SparseGrid *grid);
