@@ -11,6 +11,7 @@ enum {
   INSTRUCTIONS_IN_A_STEP = 256,
   INSTRUCTIONS_AT_AN_EDGE = 64,
   MAX_PREFETCHED_ROW_BYTES = 1024,
+  VALUES_AHEAD = 4096, // in bytes
 };
 
 Type panel_vector(const Panel *panel, Role role) {
@@ -68,7 +69,7 @@ static void prefetch_values(const Panel *panel, const SparseOperands *at, const 
   Builder *builder = panel->grid->builder;
   int64_t lanes = panel->grid->product->sparse.lanes;
   int64_t bytes = element_bytes(at->values->type.element);
-  int64_t block = lanes * panel->grid->gemm->operands[ROLE_A]->type.extents[1];
+  int64_t block = sparse_block_size(panel->grid, ROLE_A);
   Op *offset = sum(builder, times(builder, steps->group, GROUP_KEPT * lanes),
                    times(builder, modulo(builder, row, lanes), (int64_t)steps->groups * GROUP_KEPT));
   for (int64_t i = 0; i < (int64_t)panel->height * steps->groups * GROUP_KEPT; i += CACHE_LINE_BYTES / bytes)

@@ -5,10 +5,7 @@
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/sparse.h"
 
-enum {
-  MAX_WARP_ROWS = 4,   // a plain warp keeps each row's codes in a general register
-  VALUES_AHEAD = 4096, // in bytes
-};
+enum { MAX_WARP_ROWS = 4 }; // a plain warp keeps each row's codes in a general register
 
 // A panel of B, and the warp that is passing over it.
 typedef struct Panel {
