@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -100,11 +101,24 @@ void tile_slot_give_back(Slot *slot);
 // The pool serves one caller at a time, and only its holder may use the other functions.
 bool tile_pool_try_acquire(void);
 void tile_pool_release(void);
-bool tile_pool_is_acquired(void); // anyone may ask, for a hint
 // Runs job 0 here and offers the others to workers. Those not begun when job 0 ends are withdrawn.
 void tile_pool_run(tile_job *job, void *argument, int count);
 // Ends all workers but the first `count`.
 void tile_pool_shrink(int count);
+
+// Anyone may ask these. The answers are only hints.
+bool tile_pool_is_acquired(void);
+int tile_pool_workers_awake(void);
+
+// How long an idle worker stays awake: enough to bridge the gap between kernels that are called one after
+// another.
+enum { SPIN_NANOSECONDS = 200000 };
+
+static inline int64_t nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
 
 // ---- settings.c
 

@@ -10,7 +10,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 typedef enum {
@@ -33,17 +32,11 @@ typedef struct Worker {
 
 static atomic_bool acquired;
 static Worker *workers;
+static _Alignas(CACHE_LINE) atomic_int workers_awake;
 
 // ---- Waiting
 
-// Long enough to bridge the gap between kernels that are called one after another.
-enum { SPIN_NANOSECONDS = 200000, SPINS_PER_YIELD = 256 };
-
-static int64_t nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
+enum { SPINS_PER_YIELD = 256 };
 
 static bool changes_soon(Worker *worker, int from) {
   for (int i = 0; i < SPINS_PER_YIELD; i++) {
@@ -57,13 +50,18 @@ static bool changes_soon(Worker *worker, int from) {
   return false;
 }
 
-// Waits until the state is not `from`. Before sleeping it changes that to `sleeping`, to ask for a wake.
-static void state_wait(Worker *worker, int from, int sleeping) {
-  if (changes_soon(worker, from)) return;
+// False if the state is still `from` when it is time to sleep.
+static bool state_spin(Worker *worker, int from) {
+  if (changes_soon(worker, from)) return true;
   for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; nanoseconds() < deadline;) {
     sched_yield(); // the other side may be waiting for this very processor
-    if (changes_soon(worker, from)) return;
+    if (changes_soon(worker, from)) return true;
   }
+  return false;
+}
+
+// Sleeps until the state is not `from`. It first changes that to `sleeping`, to ask for a wake.
+static void state_sleep(Worker *worker, int from, int sleeping) {
   if (!atomic_compare_exchange_strong(&worker->state, &from, sleeping)) return;
   while (worker->state == sleeping) syscall(SYS_futex, &worker->state, FUTEX_WAIT_PRIVATE, sleeping, NULL);
 }
@@ -77,13 +75,19 @@ static void state_announce(Worker *worker, int state) {
 
 static void *worker_main(void *argument) {
   Worker *worker = argument;
+  workers_awake++;
   for (;;) {
-    state_wait(worker, IDLE, ASLEEP);
+    if (!state_spin(worker, IDLE)) {
+      workers_awake--;
+      state_sleep(worker, IDLE, ASLEEP);
+      workers_awake++;
+    }
     int state = INVITED;
     if (atomic_compare_exchange_strong(&worker->state, &state, WORKING)) {
       worker->job(worker->argument, worker->index);
       state_announce(worker, IDLE);
     } else if (state == DISMISSED) {
+      workers_awake--;
       return NULL;
     }
   }
@@ -125,6 +129,10 @@ bool tile_pool_is_acquired(void) {
   return atomic_load_explicit(&acquired, memory_order_relaxed);
 }
 
+int tile_pool_workers_awake(void) {
+  return atomic_load_explicit(&workers_awake, memory_order_relaxed);
+}
+
 void tile_pool_run(tile_job *job, void *argument, int count) {
   Worker **link = &workers;
   for (int index = 1; index < count; index++, link = &(*link)->next) {
@@ -139,7 +147,8 @@ void tile_pool_run(tile_job *job, void *argument, int count) {
 
   for (Worker *worker = workers; worker != *link; worker = worker->next) {
     int state = INVITED;
-    if (!atomic_compare_exchange_strong(&worker->state, &state, IDLE)) state_wait(worker, WORKING, AWAITED);
+    if (!atomic_compare_exchange_strong(&worker->state, &state, IDLE) && !state_spin(worker, WORKING))
+      state_sleep(worker, WORKING, AWAITED);
   }
 }
 
@@ -158,6 +167,7 @@ void tile_pool_shrink(int count) {
 // The child has none of the threads, and their list may have been caught halfway through a change.
 static void pool_forget(void) {
   workers = NULL;
+  workers_awake = 0;
   acquired = false;
 }
 

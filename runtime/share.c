@@ -4,7 +4,8 @@
 #include "internal.h"
 
 enum {
-  ENOUGH_ROUNDS = 16, // after so many, an idle last one costs too little to matter
+  ENOUGH_ROUNDS = 16,   // after so many, an idle last one costs too little to matter
+  LONG_ITERATION = 256, // in shares that it would pay for: so many make up for a slow start
   // What a share costs beyond its grains, in quarters of one: all that share columns pack the same B, and all
   // that share rows read the same A.
   QUARTERS = 4,
@@ -59,10 +60,8 @@ static Cut cut_choose(const tile_rt_offer *offer, int iterations, int threads) {
 // If a few large iterations lie among small ones, it is not known which they are, so all are cut. False if
 // none is.
 static bool plan_make(Plan *plan, const tile_rt_offer *offer, int64_t count) {
-  tile_executor executor = tile_current_executor();
-  int threads = plan->threads = executor.threads;
+  int threads = plan->threads;
   if (threads == 1 || count < 1 || count >= (int64_t)ENOUGH_ROUNDS * threads) return false;
-  if (!executor.run && tile_pool_is_acquired()) return false;
   if (offer->large > 0 && offer->large < count && offer->large / 2 < threads) {
     plan->remainder = (int)count;
     plan->cut = cut_choose(offer, (int)offer->large, threads);
@@ -110,14 +109,37 @@ static tile_status iterations_run(const void *argument, void *frame, int64_t beg
   return plan->task(plan->captured, frame, begin, end, 0);
 }
 
+// A sleeping worker comes late and starts slowly, which makes a short loop slower than it is without help. So
+// a burst of short loops wakes more workers only once it has lasted as long as they then stay awake.
+static _Thread_local struct {
+  int64_t start, end;
+} burst;
+
+static bool needs_a_wake(const Plan *plan, int64_t count) {
+  int jobs = plan_units(plan) < plan->threads ? plan_units(plan) : plan->threads;
+  return jobs > count && jobs > 1 + tile_pool_workers_awake();
+}
+
+static bool burst_has_lasted(void) {
+  int64_t now = nanoseconds();
+  if (now - burst.end > SPIN_NANOSECONDS) burst.start = now;
+  return now - burst.start > SPIN_NANOSECONDS;
+}
+
 // Kept out of line, so that one small iteration does not pay for its stack frame.
 __attribute__((noinline)) static tile_status launch_planned(void *frame, tile_rt_shared_task *task,
                                                             const void *captured, int64_t count,
                                                             const tile_rt_offer *offer) {
-  Plan plan = {.task = task, .captured = captured};
-  if (offer->shares > 1 && plan_make(&plan, offer, count))
-    return tile_rt_launch2(frame, units_run, &plan, plan_units(&plan));
-  return tile_rt_launch2(frame, iterations_run, &plan, count);
+  tile_executor executor = tile_current_executor();
+  Plan plan = {.task = task, .captured = captured, .threads = executor.threads};
+  bool shares =
+      offer->shares > 1 && plan_make(&plan, offer, count) && (executor.run || !tile_pool_is_acquired());
+  bool is_in_burst = shares && !executor.run && offer->shares < LONG_ITERATION && needs_a_wake(&plan, count);
+  if (is_in_burst) shares = burst_has_lasted();
+  tile_status status = shares ? tile_rt_launch2(frame, units_run, &plan, plan_units(&plan))
+                              : tile_rt_launch2(frame, iterations_run, &plan, count);
+  if (is_in_burst) burst.end = nanoseconds();
+  return status;
 }
 
 tile_status tile_rt_launch_shared(void *frame, tile_rt_shared_task *task, const void *captured, int64_t count,

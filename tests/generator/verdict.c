@@ -69,10 +69,18 @@ static void trial_start(Trial *trial) {
   }
 }
 
-// Mostly more than a `parallel` has iterations, so that those are shared.
-static int thread_count(const Trial *trial, int run) {
+static void run_backwards(void *context, tile_job *job, void *argument, int count) {
+  (void)context;
+  while (count--) job(argument, count);
+}
+
+// Mostly more than a `parallel` has iterations, so that those are shared. The pool would not wake workers for
+// so little, so an executor stands in for the larger counts.
+static void threads_pick(const Trial *trial, int run) {
   static const int counts[] = {2, 3, 16, 1, 5, 2, 8};
-  return counts[(trial->setup.seed + (uint64_t)run) % COUNT_OF(counts)];
+  int count = counts[(trial->setup.seed + (uint64_t)run) % COUNT_OF(counts)];
+  tile_set_threads(count);
+  tile_set_executor(count > 2 ? &(tile_executor){.run = run_backwards, .threads = count} : NULL);
 }
 
 // Runs the executable, or if there is none the function.
@@ -81,7 +89,7 @@ static void trial_compare(const Trial *trial, Stage stage, const Function *funct
   trial->verdict->stage = stage;
   for (int run = 0; run < RUN_COUNT; run++) {
     Arguments actual = trial_arguments(trial, run);
-    if (executable) tile_set_threads(thread_count(trial, run));
+    if (executable) threads_pick(trial, run);
     Outcome outcome = executable ? executable_run(executable, 0, actual.values)
                                  : interp_run(trial->context, function, actual.values);
     if (outcome.is_fault || outcome.status != trial->statuses[run])

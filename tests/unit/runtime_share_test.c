@@ -88,13 +88,26 @@ END_TEST
 
 static tile_status require_no_shares(int64_t iteration) {
   (void)iteration;
-  return shares_run(1, (tile_rt_offer){100, ROWS, COLUMNS, 1}) == 0 ? TILE_OK : TILE_ERR_REQUIRE;
+  return shares_run(1, (tile_rt_offer){1000, ROWS, COLUMNS, 1}) == 0 ? TILE_OK : TILE_ERR_REQUIRE;
 }
 
 START_TEST(a_caller_without_the_pool_cuts_nothing) {
   tile_set_threads(2);
-  ck_assert_int_eq(shares_run(1, (tile_rt_offer){100, ROWS, COLUMNS, 1}), 2);
+  ck_assert_int_eq(shares_run(1, (tile_rt_offer){1000, ROWS, COLUMNS, 1}), 2);
   ck_assert_int_eq(meet(2, require_no_shares), TILE_OK);
+}
+END_TEST
+
+START_TEST(only_a_burst_of_short_loops_wakes_a_worker) {
+  const tile_rt_offer offer = {4, ROWS, COLUMNS, 1};
+  tile_set_threads(2);
+  for (int i = 0; i < 3; i++) {
+    ck_assert_int_eq(shares_run(1, offer), 0);
+    usleep(1000);
+  }
+  int shares = 0;
+  while (!shares) shares = shares_run(1, offer);
+  ck_assert_int_eq(shares, 2);
 }
 END_TEST
 
@@ -105,6 +118,7 @@ Suite *test_suite(void) {
   tcase_add_test(tests, every_grain_is_done_once);
   tcase_add_loop_test(tests, shares_go_to_threads_that_would_be_idle, 0, sizeof choices / sizeof *choices);
   tcase_add_test(tests, a_caller_without_the_pool_cuts_nothing);
+  tcase_add_test(tests, only_a_burst_of_short_loops_wakes_a_worker);
   suite_add_tcase(suite, tests);
   return suite;
 }

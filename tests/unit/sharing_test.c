@@ -4,6 +4,7 @@
 #include "support/test.h"
 #include "tile.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { TINY_CACHE_BYTES = 256, MOST_THREADS = 16 };
@@ -86,6 +87,30 @@ START_TEST(only_what_is_safe_is_shared) {
 }
 END_TEST
 
+typedef struct Job {
+  tile_job *run;
+  void *argument;
+  int index;
+  pthread_t thread;
+} Job;
+
+static void *job_main(void *argument) {
+  const Job *job = argument;
+  job->run(job->argument, job->index);
+  return NULL;
+}
+
+// The pool would not wake its workers for so little.
+static void run_on_new_threads(void *context, tile_job *job, void *argument, int count) {
+  (void)context;
+  Job jobs[MOST_THREADS];
+  for (int i = 0; i < count; i++) {
+    jobs[i] = (Job){.run = job, .argument = argument, .index = i};
+    ck_assert_int_eq(pthread_create(&jobs[i].thread, NULL, job_main, &jobs[i]), 0);
+  }
+  for (int i = 0; i < count; i++) pthread_join(jobs[i].thread, NULL);
+}
+
 // One tile, some with edges, and a large one beside a small one.
 static const int64_t sizes[][3] = {{40, 144, 9}, {33, 300, 4}, {45, 130, 3}, {1, 140, 20}};
 
@@ -93,9 +118,10 @@ START_TEST(any_number_of_threads_agrees_with_the_interpreter) {
   Specimen specimen = specimen_of(kernels[_i].body);
   Executable *code = specimen_compile(&specimen);
   for (int threads = 1; threads <= MOST_THREADS; threads++) {
-    tile_set_threads(threads);
+    tile_set_executor(&(tile_executor){.run = run_on_new_threads, .threads = threads});
     specimen_check_compiled(&specimen, code, sizes[(threads + _i) % COUNT_OF(sizes)]);
   }
+  tile_set_executor(NULL);
   executable_free(code);
   context_free(specimen.context);
 }
