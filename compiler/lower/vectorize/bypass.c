@@ -78,14 +78,19 @@ static Op *starts_a_line(Walk *walk, const Index *position) {
   return build_binary(builder, OP_EQ, modulo(builder, address, CACHE_LINE_BYTES), build_i64(builder, 0));
 }
 
-Op *bypass_condition(Walk *walk, const Index *position, Place place) {
-  Vectorizer *vectorizer = walk->site.vectorizer;
+Op *bypass_pays(Vectorizer *vectorizer, const Op *region) {
   Builder *builder = vectorizer->builder;
-  const Op *root = region_root((Op *)walk->region);
+  const Op *root = region_root((Op *)region);
   if (!vectorizer->lowering->target->bypass_bytes || !is_output(builder->function, root) ||
-      !is_in_parallel(builder->block) || !fills_lines(walk, place))
+      !is_in_parallel(builder->block))
     return build_bool(builder, false);
-  Op *pays = both(builder, is_large(vectorizer, root), is_no_input(vectorizer, root));
+  return both(builder, is_large(vectorizer, root), is_no_input(vectorizer, root));
+}
+
+Op *bypass_condition(Walk *walk, const Index *position, Place place) {
+  Builder *builder = walk->site.vectorizer->builder;
+  if (!fills_lines(walk, place)) return build_bool(builder, false);
+  Op *pays = bypass_pays(walk->site.vectorizer, walk->region);
   return both(builder, pays, starts_a_line(walk, position));
 }
 

@@ -8,6 +8,9 @@
 
 #include "lower/vectorize/walk.h"
 
+// Whether a region's buffer is one to write so: a bool.
+Op *bypass_pays(Vectorizer *vectorizer, const Op *region);
+
 // Whether the vector that the walk now writes to `place` should bypass the caches: a bool, and the same
 // along a row.
 Op *bypass_condition(Walk *walk, const Index *position, Place place);

@@ -3,6 +3,7 @@
 #include "lower/reuse.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/bounds.h"
+#include "lower/vectorize/bypass.h"
 #include "lower/vectorize/kept.h"
 #include "lower/vectorize/packed.h"
 
@@ -153,19 +154,36 @@ Stream stream_of_next_tile(Vectorizer *vectorizer, const Op *tile, int64_t warp_
   return kept ? stream_or_kept(builder, stream, kept, &advance) : stream;
 }
 
+// Whether a scalar, or the place of a region, can be had where `local` is declared.
+static bool is_known_at(const Op *op, const Op *local, int *budget) {
+  if (op->id < local->id) return true;
+  bool is_arithmetic = op_has(op, TRAIT_PURE) && opcode_infos[op->code].last_level == LEVEL_LOOP;
+  if ((op->code != OP_VIEW && !is_arithmetic) || --*budget < 0) return false;
+  for (int i = 0; i < op->operand_count; i++)
+    if (!is_known_at(op->operands[i], local, budget)) return false;
+  return true;
+}
+
+static bool goes_from_local(const Op *store, const Op *source) {
+  return store->code == OP_STORE && source->code == OP_LOCAL && source->parent == store->parent &&
+         is_known_at(store->operands[0], source, &(int){MAX_RECOMPUTED});
+}
+
 static void loads_note_pass(Vectorizer *vectorizer, const Op *tile, const Op *pass) {
   if (tile->code == OP_LOAD) {
     Storage *source = &vectorizer->storage[region_root(tile->operands[0])->id];
     source->feeds_math |= pass->code == OP_MATH;
     if (pass->code == OP_REDUCE) source->last_reduced = tile;
+    if (goes_from_local(pass, tile->operands[0])) source->destination = pass->operands[0];
   }
   for (int i = 0; op_has(tile, TRAIT_ELEMENTWISE) && i < tile->operand_count; i++)
     if (type_is_tile(tile->operands[i]->type)) loads_note_pass(vectorizer, tile->operands[i], pass);
 }
 
 void prefetch_note_pass(Vectorizer *vectorizer, const Op *op) {
-  if ((op->code == OP_MATH || op->code == OP_REDUCE) && op->operands[0]->type.rank == 1)
-    loads_note_pass(vectorizer, op->operands[0], op);
+  bool stores_to_buffer = op->code == OP_STORE && region_root(op->operands[0])->code == OP_BUFFER;
+  if ((op->code == OP_MATH || op->code == OP_REDUCE || stores_to_buffer) && op->operands[0]->type.rank == 1)
+    loads_note_pass(vectorizer, op->operands[stores_to_buffer], op);
 }
 
 bool load_prefetches(const Site *site, const Op *load) {
@@ -173,12 +191,33 @@ bool load_prefetches(const Site *site, const Op *load) {
   return source->feeds_math ? site->has_math : !source->last_reduced || source->last_reduced == load;
 }
 
+static void vector_prefetch(const Site *site, Op *pointer, Op *offset) {
+  Builder *builder = site->vectorizer->builder;
+  for (int lane = 0; lane < site->width; lane += CACHE_LINE_BYTES / element_bytes(pointer->type.element))
+    build_prefetch(builder, pointer, plus(builder, offset, lane), 1);
+}
+
+void local_prefetch_destination(Site *site, const Op *local, const Index *position) {
+  Vectorizer *vectorizer = site->vectorizer;
+  Builder *builder = vectorizer->builder;
+  const Storage *own = &vectorizer->storage[local->id];
+  Storage layout;
+  if (!own->destination || !site->has_math || !site->streams ||
+      !region_layout(vectorizer, own->destination, &layout) || !op_equals(layout.strides[0], 1))
+    return;
+  Op *spare = build_pointer_cast(builder, own->pointer, layout.pointer->type.element);
+  vector_prefetch(site,
+                  build_select(builder, bypass_pays(vectorizer, own->destination), spare, layout.pointer),
+                  position[0].base);
+  vectorizer->storage[own->destination->id].is_prefetched = true;
+}
+
 void place_prefetch_next_task(Site *site, const Op *region, Place place) {
   Builder *builder = site->vectorizer->builder;
   const Op *parallel = builder->block->owner;
   while (parallel && parallel->code != OP_PARALLEL) parallel = parallel->parent->owner;
   if (!parallel || !site->streams || region->type.rank != 1 || !place.type.rank || place.offset->type.rank ||
-      region_root((Op *)region)->code == OP_LOCAL)
+      region_root((Op *)region)->code == OP_LOCAL || site->vectorizer->storage[region->id].is_prefetched)
     return;
 
   Advance advance = {.count = 1, .budget = MAX_RECOMPUTED, .variables = {last_variable(parallel)}};
@@ -190,7 +229,5 @@ void place_prefetch_next_task(Site *site, const Op *region, Place place) {
   int bytes = element_bytes(place.type.element);
   distance = build_select(builder, is_below(builder, distance, build_i64(builder, NEAR_BYTES / bytes)),
                           distance, build_i64(builder, 0));
-  Op *ahead = build_offset(builder, place.pointer, distance);
-  for (int lane = 0; lane < site->width; lane += CACHE_LINE_BYTES / bytes)
-    build_prefetch(builder, ahead, plus(builder, place.offset, lane), 1);
+  vector_prefetch(site, build_offset(builder, place.pointer, distance), place.offset);
 }

@@ -29,6 +29,10 @@ Op *stream_row(Builder *builder, const Stream *stream, Op *row, Op *spare);
 void prefetch_note_pass(Vectorizer *vectorizer, const Op *op); // for each old operation, in order
 bool load_prefetches(const Site *site, const Op *load);
 
+// While math fills a local row, prefetches the place that the row will be stored to. The store itself is too
+// light to hide its misses.
+void local_prefetch_destination(Site *site, const Op *local, const Index *position);
+
 // Prefetches a vector's counterpart in the next iteration of the `parallel`, if the region is one row of a
 // buffer and the site streams. The processor's own prefetcher stops at each page, and between passes.
 void place_prefetch_next_task(Site *site, const Op *region, Place place);

@@ -8,6 +8,7 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/fold.h"
 #include "lower/vectorize/lanes.h"
+#include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/walk.h"
 
 #include <math.h>
@@ -66,9 +67,31 @@ static Op *running_read(Builder *builder, const Reduction *reduction) {
   return build_read(builder, reduction->running_type, reduction->running, NULL);
 }
 
+// One instruction, which gives `best` if either is NaN.
+static Op *better_of(Builder *builder, Opcode code, Op *best, Op *other) {
+  Op *is_better = code == OP_MAX ? is_below(builder, best, other) : is_below(builder, other, best);
+  return build_select(builder, is_better, other, best);
+}
+
+// Most of a float's `max` or `min` is its care for NaN, which several vectors can share.
+static Op *extreme_of_parts(Builder *builder, Fold fold, Op *best, Op *parts) {
+  int width = (int)best->type.extents[0];
+  Op *own = NULL, *is_number = build_bool(builder, true);
+  for (int first = 0; first < parts->type.extents[0]; first += width) {
+    Op *part = lanes_slice(builder, parts, first, width, fold.identity);
+    own = own ? better_of(builder, fold.code, own, part) : part;
+    is_number = both(builder, is_number, build_binary(builder, OP_EQ, part, part));
+  }
+  return build_select(builder, is_number, better_of(builder, fold.code, best, own),
+                      build_constant(builder, best->type, scalar_from_double(best->type.element, NAN)));
+}
+
 static void running_combine(Builder *builder, const Reduction *reduction, Op *value) {
+  Op *running = running_read(builder, reduction);
   build_write(builder, reduction->running, NULL,
-              build_binary(builder, reduction->fold.code, running_read(builder, reduction), value));
+              type_count(value->type) > type_count(running->type)
+                  ? extreme_of_parts(builder, reduction->fold, running, value)
+                  : build_binary(builder, reduction->fold.code, running, value));
 }
 
 static Op *running_fold(Builder *builder, const Reduction *reduction) {
@@ -93,7 +116,10 @@ static void begin_row(Walk *walk, const Index *position) {
 static void visit_along(Walk *walk, const Index *position, Op *value) {
   Builder *builder = walk->site.vectorizer->builder;
   const Reduction *reduction = walk->state;
-  if (walk->region) place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
+  if (walk->region) {
+    local_prefetch_destination(&walk->site, walk->region, position);
+    place_write(&walk->site, region_place(&walk->site, walk->region, position), value);
+  }
   if (walk->plan.axis >= 0)
     value = fold_to_width(builder, reduction->fold, site_widen(&walk->site, value), walk->plan.width);
   running_combine(builder, reduction, value);
@@ -145,7 +171,7 @@ static Interval rows_walked(Builder *builder, const Walk *walk) {
 static void reduce_rows(Vectorizer *vectorizer, Walk *walk) {
   Reduction *reduction = walk->state;
   int64_t rows = type_count(reduction->local->type);
-  reduction->side = walk_unrolls(walk) ? 0 : fold_square_side(rows, walk->plan.width);
+  reduction->side = walk_unrolls(walk) ? 0 : fold_square_side(rows, (int)type_count(reduction->running_type));
   if (reduction->side)
     reduction->unfolded = storage_allocate(vectorizer, walk->tile->type.element, rows * reduction->side);
   walk->begin_row = begin_row;
@@ -206,10 +232,12 @@ Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local) {
   int64_t extent = walk.plan.axis < 0 ? 1 : walk.tile->type.extents[walk.plan.axis];
   int chains = walk.plan.operations <= LIGHT_OPERATIONS ? 4 : 1;
   while (chains > 1 && extent < (int64_t)4 * chains * walk.plan.width) chains /= 2;
+  bool shares_chain = element_is_float(reduce->type.element) && reduction.fold.code != OP_ADD;
+  running_declare(builder, &reduction,
+                  type_vector(reduce->type.element, (int64_t)walk.plan.width * (shares_chain ? 1 : chains)));
   walk.plan.width *= chains;
   walk.plan.operations *= chains;
 
-  running_declare(builder, &reduction, type_vector(reduce->type.element, walk.plan.width));
   walk.visit = visit_along;
   walk.visit_padding = visit_padding;
   if (local) {

@@ -21,6 +21,7 @@ static void visit_store(Walk *walk, const Index *position, Op *value) {
       bypass_write(builder, place, value);
     } else {
       place_prefetch_next_task(&walk->site, walk->region, place);
+      local_prefetch_destination(&walk->site, walk->region, position);
       place_write(&walk->site, place, value);
     }
   }

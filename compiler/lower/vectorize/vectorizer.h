@@ -33,10 +33,11 @@ typedef struct Storage {
   Op **fragments;      // all of it, if it is in registers
   const Block *fragment_scope;
   Kept *kept;         // see kept.h
-  bool is_prefetched; // of an OP_PACKED
+  bool is_prefetched; // of an OP_PACKED, or of such a region as `destination`
 
   bool feeds_math;        // of a buffer: some statement applies a math function to its rows
   const Op *last_reduced; // likewise: the last load of its rows that a reduction takes
+  const Op *destination;  // of a local row: the region of a buffer that it goes to, element by element
   const Op *partner;      // of a store to a local and of the reduction that takes it over: the other
 } Storage;
 
