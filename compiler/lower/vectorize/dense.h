@@ -27,12 +27,7 @@ int64_t grid_step_depth(const Grid *grid);
 // Enters a loop over slices of the depth, and narrows the grid to one. `length` is in whole steps.
 void grid_enter_slices(Grid *grid, Op *length);
 
-// A warp and its arguments, but for b.
-typedef struct WarpCall {
-  Warp warp;
-  WarpArguments arguments;
-} WarpCall;
-
-// These take the piece of that size at the current row of warps, and at the current column.
+// These make a call, but for its b, from the piece of that size at the current row of warps and at the
+// current column.
 WarpCall grid_take_rows(const Grid *grid, int height);
 void grid_take_columns(const Grid *grid, WarpCall *call, int width);

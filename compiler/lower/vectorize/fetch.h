@@ -9,19 +9,25 @@ typedef struct Fetch {
   int64_t entries; // in a call of a warp
   int64_t rows;    // in a call
   int64_t pieces;  // calls for a row
-  Op *offsets;     // an i32 for each entry, and then as many zeros
 } Fetch;
 
-// What one call of a warp is given.
+// For `calls` warps of `steps` each to fetch `rows` of the stream, if they can.
+Fetch fetch_plan(const Stream *stream, int64_t rows, int64_t steps, int64_t calls);
+
+// The table: an i32 for each entry, and then as many zeros.
+Op *fetch_offsets(Vectorizer *vectorizer, const Fetch *fetch, const Stream *stream);
+
+// A warp's place among those that fetch a stream. Those from 0 to `end` have a share.
+typedef struct FetchTurn {
+  Op *first, *stride, *offsets;
+  Op *number, *end;
+} FetchTurn;
+
+FetchTurn fetch_first_turn(Builder *builder, const Fetch *fetch, const Stream *stream, Op *offsets);
+
 typedef struct FetchShare {
   Op *first, *offsets;
 } FetchShare;
 
-// For `calls` warps of `steps` each to fetch `rows` of the stream, if they can.
-Fetch fetch_plan(Vectorizer *vectorizer, const Stream *stream, int64_t rows, int64_t steps, int64_t calls);
-void fetch_prepare(Vectorizer *vectorizer, const Fetch *fetch, const Stream *stream); // fills the table
-
-Op *fetch_calls(Builder *builder, const Fetch *fetch, const Stream *stream); // how many the stream takes
-
-// A call outside those fetches `spare` again and again: to prefetch from an unmapped page is slow.
-FetchShare fetch_share(Builder *builder, const Fetch *fetch, const Stream *stream, Op *call, Op *spare);
+// A warp that has none fetches `spare` again and again: to prefetch from an unmapped page is slow.
+FetchShare fetch_share(Builder *builder, const Fetch *fetch, FetchTurn turn, Op *spare);

@@ -53,19 +53,14 @@ void side_loop(Builder *builder, Side *side) {
   side_move(builder, side, build_coarse_for(builder, side->range.lo, side->range.hi, span));
 }
 
-static void side_move_to_warp(Builder *builder, Side *side, Op *number) {
+void side_move_to_warp(Builder *builder, Side *side, Op *number) {
   side_move(builder, side, sum(builder, side->range.lo, times(builder, number, side->unit * side->full)));
   side->number = number;
 }
 
-void side_loop_whole(Builder *builder, Side *side) {
+void side_loop_whole(Builder *builder, Side *side, Op *first) {
   side_move_to_warp(builder, side,
-                    build_coarse_for(builder, build_i64(builder, 0), side_full_warps(builder, side),
-                                     build_i64(builder, 1)));
-}
-
-void side_take_edge(Builder *builder, Side *side) {
-  side_move_to_warp(builder, side, side_full_warps(builder, side));
+                    build_coarse_for(builder, first, side_full_warps(builder, side), build_i64(builder, 1)));
 }
 
 Op *side_has_piece(Builder *builder, const Side *side, int size) {

@@ -29,10 +29,10 @@ int64_t side_warps(const Side *side);
 Op *side_full_warps(Builder *builder, const Side *side); // in its range
 void side_loop(Builder *builder, Side *side);            // enters it
 
-// The same walk in two parts, which is cheaper where warps are short: a loop over the whole warps, which this
-// enters, and then the edge.
-void side_loop_whole(Builder *builder, Side *side);
-void side_take_edge(Builder *builder, Side *side);
+// The same walk in parts: a loop over the whole warps from number `first`, and a move to any, such as the
+// edge.
+void side_loop_whole(Builder *builder, Side *side, Op *first);
+void side_move_to_warp(Builder *builder, Side *side, Op *number);
 
 // A warp at an edge is cut into pieces by the bits of its count. The sizes run from `full` through each
 // piece_after to 0.

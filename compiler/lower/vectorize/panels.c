@@ -32,7 +32,7 @@ bool distribute_is_deferred(Vectorizer *vectorizer, const Op *distribute) {
 }
 
 // Rows that lie far apart crowd into a few of the cache's sets, so the span counts and not the size.
-static Op *is_near(Vectorizer *vectorizer, const Op *distribute) {
+Op *panels_are_near(Vectorizer *vectorizer, const Op *distribute) {
   Builder *builder = vectorizer->builder;
   Stream source = stream_of_tile(vectorizer, distribute);
   Op *room = build_i64(builder, vectorizer->lowering->target->l1_bytes * 2 / 3);
@@ -58,7 +58,7 @@ Panels panels_place(Vectorizer *vectorizer, const Op *gemm, Interval rows, Box b
       is_at_most(builder, difference(builder, rows.hi, rows.lo),
                  build_i64(builder, product->intrinsic->m * product->warp_rows * WARPS_IF_STREAMED));
   panels.is_streamed = both(builder, both(builder, panels.needs_pack, is_thin),
-                            build_unary(builder, OP_NOT, is_near(vectorizer, distribute)));
+                            build_unary(builder, OP_NOT, panels_are_near(vectorizer, distribute)));
   return panels;
 }
 

@@ -16,6 +16,9 @@ typedef struct Panels {
 // Whether an OP_DISTRIBUTE leaves its packing to the product.
 bool distribute_is_deferred(Vectorizer *vectorizer, const Op *distribute);
 
+// Whether its source fits the nearest cache as it lies: a bool.
+Op *panels_are_near(Vectorizer *vectorizer, const Op *distribute);
+
 // `rows` are a's, and `box` is the part of b that the warps touch.
 Panels panels_place(Vectorizer *vectorizer, const Op *gemm, Interval rows, Box box);
 void panels_pack(Vectorizer *vectorizer, const Panels *panels, Interval depth); // each slice of it, in turn

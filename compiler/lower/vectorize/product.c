@@ -15,6 +15,7 @@ typedef struct RowWalk {
   Stream a_now;   // if a's memory is read a row of warps at a time
   Stream next[2]; // by role
   Fetch fetches[2];
+  Op *offsets[2];
   bool has_sweep;
 } RowWalk;
 
@@ -33,15 +34,15 @@ static void fetches_plan(RowWalk *walk) {
     if (next->first)
       next->rows = build_select(builder, walk->b.is_streamed, build_i64(builder, 0), next->rows);
     if (is_by_rows) walk->a_now = stream_of_tile(vectorizer, operands[role]);
-    walk->fetches[role] =
-        is_by_rows ? fetch_plan(vectorizer, next, grid->rows.full, steps, across)
-                   : fetch_plan(vectorizer, next, next->most_rows, steps, side_warps(&grid->rows) * across);
-    fetch_prepare(vectorizer, &walk->fetches[role], next);
+    walk->fetches[role] = is_by_rows
+                              ? fetch_plan(next, grid->rows.full, steps, across)
+                              : fetch_plan(next, next->most_rows, steps, side_warps(&grid->rows) * across);
+    if (next->first) walk->offsets[role] = fetch_offsets(vectorizer, &walk->fetches[role], next);
   }
 }
 
 // A row of warps fetches the rows of a for the one after it, which may be in the next tile.
-static FetchShare share_of_next_rows(const RowWalk *walk, Op *spare) {
+static FetchTurn turn_at_next_rows(const RowWalk *walk) {
   const Grid *grid = &walk->grid;
   Builder *builder = grid->vectorizer->builder;
   Op *row = plus(builder, grid->rows.position, grid->rows.full);
@@ -52,49 +53,67 @@ static FetchShare share_of_next_rows(const RowWalk *walk, Op *spare) {
   rows.rows = lesser(builder,
                      build_select(builder, is_here, difference(builder, grid->rows.range.hi, row), rows.rows),
                      build_i64(builder, grid->rows.full));
-  return fetch_share(builder, &walk->fetches[ROLE_A], &rows, grid->columns.number, spare);
+  return fetch_first_turn(builder, &walk->fetches[ROLE_A], &rows, walk->offsets[ROLE_A]);
 }
 
 // A whole tile is fetched by the last warps, since the cache would drop it again if it came early.
-static FetchShare share_of_next_tile(const RowWalk *walk, Role role, Op *spare) {
+static FetchTurn turn_at_next_tile(const RowWalk *walk, Role role) {
   const Grid *grid = &walk->grid;
   Builder *builder = grid->vectorizer->builder;
+  FetchTurn turn = fetch_first_turn(builder, &walk->fetches[role], &walk->next[role], walk->offsets[role]);
   Op *across = side_full_warps(builder, &grid->columns);
-  Op *idle = difference(builder, product_of(builder, side_full_warps(builder, &grid->rows), across),
-                        fetch_calls(builder, &walk->fetches[role], &walk->next[role]));
-  Op *call = sum(builder, product_of(builder, grid->rows.number, across), grid->columns.number);
-  return fetch_share(builder, &walk->fetches[role], &walk->next[role],
-                     difference(builder, call, greater(builder, idle, build_i64(builder, 0))), spare);
+  Op *idle =
+      difference(builder, product_of(builder, side_full_warps(builder, &grid->rows), across), turn.end);
+  turn.number = difference(builder, product_of(builder, grid->rows.number, across),
+                           greater(builder, idle, build_i64(builder, 0)));
+  return turn;
 }
 
-// Only whole warps prefetch.
-static void walk_call(const RowWalk *walk, WarpCall call, int width) {
+static WarpCall walk_call(const RowWalk *walk, WarpCall call, int width) {
   const Grid *grid = &walk->grid;
-  Builder *builder = grid->vectorizer->builder;
   grid_take_columns(grid, &call, width);
-  Op *b = call.arguments.b = pack_address(grid->vectorizer, grid->gemm->operands[ROLE_B], grid->depth.lo,
-                                          side_piece_position(builder, &grid->columns, width));
+  call.arguments.b = pack_address(grid->vectorizer, grid->gemm->operands[ROLE_B], grid->depth.lo,
+                                  side_piece_position(grid->vectorizer->builder, &grid->columns, width));
   if (walk->has_sweep) sweep_lend_warp(grid, &call);
-  bool is_whole = call.warp.block.rows == grid->rows.full && width == grid->columns.full;
-  for (int role = ROLE_A; is_whole && role <= ROLE_B; role++) {
-    call.warp.fetched_lines[role] = walk->fetches[role].lines;
-    if (!call.warp.fetched_lines[role]) continue;
-    call.arguments.fetches[role] =
-        role == ROLE_A && walk->a_now.first ? share_of_next_rows(walk, b) : share_of_next_tile(walk, role, b);
+  return call;
+}
+
+// The whole warps of a row are one run, and only they prefetch.
+static void walk_whole_warps(RowWalk *walk, WarpCall call) {
+  Grid *grid = &walk->grid;
+  Builder *builder = grid->vectorizer->builder;
+  side_move_to_warp(builder, &grid->columns, build_i64(builder, 0));
+  call = walk_call(walk, call, grid->columns.full);
+  call.warp.run = side_warps(&grid->columns) > 1 ? RUN_ACROSS : RUN_NONE;
+  call.arguments.count = side_full_warps(builder, &grid->columns);
+  for (int role = ROLE_A; role <= ROLE_B; role++) {
+    call.warp.fetches[role] = walk->fetches[role];
+    if (walk->fetches[role].lines)
+      call.arguments.turns[role] =
+          role == ROLE_A && walk->a_now.first ? turn_at_next_rows(walk) : turn_at_next_tile(walk, role);
   }
-  warp_call(grid->vectorizer, &call.warp, call.arguments);
+  for (Branch branch = branch_on(builder, is_below(builder, build_i64(builder, 0), call.arguments.count));
+       branch_next(&branch);)
+    if (branch.is_taken) warp_call(grid->vectorizer, call);
 }
 
 // One row of warps, each of `height` instructions.
 static void walk_row(RowWalk *walk, int height) {
-  Side *columns = &walk->grid.columns;
-  Builder *builder = walk->grid.vectorizer->builder;
-  WarpCall call = grid_take_rows(&walk->grid, height);
-  side_loop(builder, columns);
-  for (int width = columns->full; width; width = piece_after(width))
+  Grid *grid = &walk->grid;
+  Side *columns = &grid->columns;
+  Builder *builder = grid->vectorizer->builder;
+  WarpCall call = grid_take_rows(grid, height);
+  if (height == grid->rows.full) {
+    walk_whole_warps(walk, call);
+  } else {
+    side_loop_whole(builder, columns, build_i64(builder, 0));
+    warp_call(grid->vectorizer, walk_call(walk, call, columns->full));
+    builder_leave(builder);
+  }
+  side_move_to_warp(builder, columns, side_full_warps(builder, columns));
+  for (int width = piece_after(columns->full); width; width = piece_after(width))
     for (Branch branch = branch_on(builder, side_has_piece(builder, columns, width)); branch_next(&branch);)
-      if (branch.is_taken) walk_call(walk, call, width);
-  builder_leave(builder);
+      if (branch.is_taken) warp_call(grid->vectorizer, walk_call(walk, call, width));
 }
 
 static void walk_rows(RowWalk walk) {

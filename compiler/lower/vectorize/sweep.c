@@ -9,19 +9,20 @@
 // processor's prefetcher to follow. Many warps would lose more by moving their sums.
 enum { DEPTH_FOR_ONE = 32, DEPTH_FOR_FEW = 64, FEW_WARPS = 8 };
 
+// Rows that lie this close spread over the sets of the second cache and take few pages, and the first cache's
+// prefetcher follows them. So they need no copy, and the sums stay in registers for the whole depth.
+enum { CLOSE_ROW_BYTES = 1024 };
+
 typedef struct Sweep {
   Grid grid;
   Storage source;
   Stream next_tile;
   Interval whole_depth;
   Op *slice_depth;
-  Op *copy;
+  Op *copy, *is_copied;
   Op *warps; // down a panel, with the edge as one
-  Op *share; // the rows that each of them prefetches
-
-  // Of the current panel:
-  Op *panel, *next_panel;
-  Op *next_rows;
+  Op *panel; // the current one, in the source
+  LookAhead ahead;
 } Sweep;
 
 static bool takes_rows_of_b(const Product *product) {
@@ -50,6 +51,13 @@ static bool packs_a(const Grid *grid) {
   return !grid->warp.a && op_equals(grid->a_rows.in_place, 0);
 }
 
+static Op *needs_copy(const Grid *grid) {
+  Builder *builder = grid->vectorizer->builder;
+  if (converts(grid)) return build_bool(builder, true);
+  Op *stride = stream_of_tile(grid->vectorizer, source_load(grid)).stride;
+  return is_below(builder, build_i64(builder, CLOSE_ROW_BYTES), build_unary(builder, OP_ABS, stride));
+}
+
 Op *sweep_condition(const Grid *grid) {
   Vectorizer *vectorizer = grid->vectorizer;
   Builder *builder = vectorizer->builder;
@@ -69,7 +77,10 @@ Op *sweep_condition(const Grid *grid) {
                   is_below(builder, columns.hi, plus(builder, grid->columns.range.hi, grid->columns.unit)));
   if (!grid->warp.a && !packs_a(grid)) sweeps = both(builder, sweeps, grid->a_rows.in_place);
   const Kept *kept = vectorizer->storage[b->id].kept;
-  return kept ? both(builder, sweeps, build_unary(builder, OP_NOT, kept_pays(vectorizer, kept))) : sweeps;
+  if (!kept) return sweeps;
+  Op *is_far = build_unary(builder, OP_NOT, panels_are_near(vectorizer, b));
+  return both(builder, sweeps,
+              build_unary(builder, OP_NOT, both(builder, kept_pays(vectorizer, kept), is_far)));
 }
 
 // Equal slices, whose panels leave a quarter of the cache to a and c.
@@ -86,8 +97,10 @@ static Op *slice_depth(const Sweep *sweep) {
   Op *for_few = build_select(builder, is_at_most(builder, sweep->warps, build_i64(builder, 1)),
                              build_i64(builder, int_min(int_round_up(DEPTH_FOR_ONE, step), most)),
                              build_i64(builder, int_min(int_round_up(DEPTH_FOR_FEW, step), most)));
-  return build_select(builder, is_at_most(builder, sweep->warps, build_i64(builder, FEW_WARPS)), for_few,
-                      build_i64(builder, most));
+  Op *to_copy = build_select(builder, is_at_most(builder, sweep->warps, build_i64(builder, FEW_WARPS)),
+                             for_few, build_i64(builder, most));
+  return build_select(builder, sweep->is_copied, to_copy,
+                      build_i64(builder, distribution_extent(sweep->grid.warp.b, 0)));
 }
 
 // The next panel is beside this one, or else the first of the next slice, or else of the next tile.
@@ -107,79 +120,99 @@ static void next_panel_find(Sweep *sweep) {
   Op *here = matrix_address(builder, &sweep->source, row,
                             build_select(builder, is_beside, column, grid->columns.range.lo));
   rows = build_select(builder, is_here, difference(builder, sweep->whole_depth.hi, row), rows);
-  sweep->next_panel = build_select(builder, is_here, here, first);
-  sweep->next_rows = lesser(builder, rows, sweep->slice_depth);
+  sweep->ahead.first = build_select(builder, is_here, here, first);
+  sweep->ahead.rows = lesser(builder, rows, sweep->slice_depth);
 }
 
-static void call_look_ahead(WarpCall *call, Op *first, Op *stride, Op *rows) {
-  call->warp.looks_ahead = true;
-  call->arguments.ahead = first;
-  call->arguments.ahead_stride = stride;
-  call->arguments.rows_ahead = rows;
+// Only then can a run of warps go down them.
+static bool has_strided_rows(const Grid *grid) {
+  return !grid->warp.a && !grid->a_rows.gathered;
 }
 
-static void call_read_rows(WarpCall *call, Op *first, Op *stride) {
-  call->warp.b_is_strided = true;
+// A warp that may be alone has to prefetch as fast as it reads. Those of a run take shorter bursts, which do
+// not hold up their loads.
+static void call_set_b(const Grid *grid, WarpCall *call, Op *first, Op *stride, LookAhead ahead) {
   call->warp.b_source = first->type.element;
   call->arguments.b = first;
   call->arguments.b_stride = stride;
+  call->arguments.ahead = ahead;
+  if (call->warp.block.columns == grid->columns.full) call->warp.rows_in_a_burst = call->warp.step_depths;
 }
 
-static bool is_whole(const Grid *grid, const WarpCall *call) {
-  return call->warp.block.rows == grid->rows.full && call->warp.block.columns == grid->columns.full;
+static void call_make_run(const Grid *grid, WarpCall *call, Op *count) {
+  call->warp.rows_in_a_burst = int_ceil_div(call->warp.rows_in_a_burst, 2);
+  call->warp.run = has_strided_rows(grid) ? RUN_DOWN : RUN_NONE;
+  call->arguments.count = count;
+  call->arguments.a_stride = grid->a_rows.stride;
 }
 
 void sweep_lend_warp(const Grid *grid, WarpCall *call) {
-  if (is_whole(grid, call)) return;
+  bool is_tall = call->warp.block.rows == grid->rows.full;
+  if (is_tall && call->warp.block.columns == grid->columns.full) return;
   Builder *builder = grid->vectorizer->builder;
-  Op *zero = build_i64(builder, 0);
-  call_read_rows(call, call->arguments.b, build_i64(builder, panel_columns(grid)));
-  if (call->warp.block.columns == grid->columns.full) call_look_ahead(call, call->arguments.b, zero, zero);
+  Op *b = call->arguments.b, *zero = build_i64(builder, 0);
+  call_set_b(grid, call, b, build_i64(builder, panel_columns(grid)), (LookAhead){b, zero, zero, zero});
+  if (is_tall) call_make_run(grid, call, build_i64(builder, 1));
+}
+
+// `reads_copy` is a constant if the two differ in type.
+static WarpCall sweep_call(const Sweep *sweep, int height, int width, Op *reads_copy) {
+  const Grid *grid = &sweep->grid;
+  Builder *builder = grid->vectorizer->builder;
+  WarpCall call = grid_take_rows(grid, height);
+  grid_take_columns(grid, &call, width);
+  Op *first = op_equals(reads_copy, true) ? sweep->copy : sweep->panel;
+  if (!converts(grid)) first = build_select(builder, reads_copy, sweep->copy, sweep->panel);
+  call_set_b(
+      grid, &call, first,
+      build_select(builder, reads_copy, build_i64(builder, panel_columns(grid)), sweep->source.strides[0]),
+      look_ahead_after(builder, sweep->ahead, grid->rows.number));
+  return call;
+}
+
+static void sweep_first_warp(Sweep *sweep) {
+  Grid *grid = &sweep->grid;
+  Builder *builder = grid->vectorizer->builder;
+  side_move_to_warp(builder, &grid->rows, build_i64(builder, 0));
+  WarpCall call = sweep_call(sweep, grid->rows.full, grid->columns.full, build_bool(builder, false));
+  call.warp.copies_b = true;
+  call.arguments.b_copy = sweep->copy;
+  warp_call(grid->vectorizer, call);
+}
+
+static void sweep_whole_warps(Sweep *sweep, int width, Op *has_copy) {
+  Grid *grid = &sweep->grid;
+  Builder *builder = grid->vectorizer->builder;
+  Op *first = build_convert(builder, has_copy, &element_i64);
+  (has_strided_rows(grid) ? side_move_to_warp : side_loop_whole)(builder, &grid->rows, first);
+  WarpCall call =
+      sweep_call(sweep, grid->rows.full, width, converts(grid) ? build_bool(builder, true) : has_copy);
+  call_make_run(grid, &call, difference(builder, side_full_warps(builder, &grid->rows), first));
+  warp_call(grid->vectorizer, call);
+  if (!has_strided_rows(grid)) builder_leave(builder);
 }
 
 // A narrow panel has no copy, and neither has one with no whole warp.
-static void sweep_call(const Sweep *sweep, int height, int width) {
-  const Grid *grid = &sweep->grid;
-  Builder *builder = grid->vectorizer->builder;
-  Op *stride = sweep->source.strides[0];
-  WarpCall call = grid_take_rows(grid, height);
-  grid_take_columns(grid, &call, width);
-  Op *is_first = build_binary(builder, OP_EQ, grid->rows.number, build_i64(builder, 0));
-  if (width == grid->columns.full) {
-    Op *done = product_of(builder, grid->rows.number, sweep->share);
-    call_look_ahead(&call, build_offset(builder, sweep->next_panel, product_of(builder, done, stride)),
-                    stride, lesser(builder, difference(builder, sweep->next_rows, done), sweep->share));
-  }
-  if (!is_whole(grid, &call)) {
-    Op *reads_source = width < grid->columns.full || converts(grid) ? build_bool(builder, true) : is_first;
-    call_read_rows(&call, build_select(builder, reads_source, sweep->panel, sweep->copy),
-                   build_select(builder, reads_source, stride, build_i64(builder, panel_columns(grid))));
-    warp_call(grid->vectorizer, &call.warp, call.arguments);
-    return;
-  }
-  for (Branch branch = branch_on(builder, is_first); branch_next(&branch);) {
-    WarpCall own = call;
-    own.arguments.b = own.arguments.b_copy = sweep->copy;
-    own.warp.copies_b = branch.is_taken;
-    if (branch.is_taken) call_read_rows(&own, sweep->panel, stride);
-    warp_call(grid->vectorizer, &own.warp, own.arguments);
-  }
-}
-
 static void sweep_panel(Sweep *sweep, int width) {
   Grid *grid = &sweep->grid;
   Builder *builder = grid->vectorizer->builder;
+  Op *no = build_bool(builder, false), *whole_warps = side_full_warps(builder, &grid->rows);
+  Op *has_copy = width < grid->columns.full
+                     ? no
+                     : both(builder, sweep->is_copied, is_below(builder, build_i64(builder, 0), whole_warps));
   sweep->panel = matrix_address(builder, &sweep->source, grid->depth.lo,
                                 side_piece_position(builder, &grid->columns, width));
-  if (width == grid->columns.full) next_panel_find(sweep);
-  side_loop_whole(builder, &grid->rows);
-  sweep_call(sweep, grid->rows.full, width);
-  builder_leave(builder);
-  side_take_edge(builder, &grid->rows);
+  next_panel_find(sweep);
+  for (Branch branch = branch_on(builder, has_copy); branch_next(&branch);)
+    if (branch.is_taken) sweep_first_warp(sweep);
+  sweep_whole_warps(sweep, width, has_copy);
+
+  side_move_to_warp(builder, &grid->rows, whole_warps);
   for (int height = piece_after(grid->rows.full); height; height = piece_after(height))
     for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->rows, height));
          branch_next(&branch);)
-      if (branch.is_taken) sweep_call(sweep, height, width);
+      if (branch.is_taken)
+        warp_call(grid->vectorizer, sweep_call(sweep, height, width, converts(grid) ? no : has_copy));
 }
 
 void sweep_emit(Grid whole) {
@@ -190,6 +223,7 @@ void sweep_emit(Grid whole) {
       .grid = whole,
       .next_tile = stream_of_next_tile(vectorizer, source_load(&whole), 0),
       .whole_depth = whole.depth,
+      .is_copied = needs_copy(&whole),
       .copy = storage_allocate(vectorizer, b->type.element, deepest_slice(&whole) * panel_columns(&whole))};
   Grid *grid = &sweep.grid;
   region_layout(vectorizer, source_load(grid)->operands[0], &sweep.source);
@@ -197,7 +231,8 @@ void sweep_emit(Grid whole) {
   sweep.warps = quotient(
       builder, plus(builder, difference(builder, grid->rows.range.hi, grid->rows.range.lo), span - 1), span);
   sweep.slice_depth = slice_depth(&sweep);
-  sweep.share =
+  sweep.ahead.stride = sweep.source.strides[0];
+  sweep.ahead.share =
       plus(builder, build_unsigned(builder, OP_DIV, plus(builder, sweep.slice_depth, -1), sweep.warps), 1);
 
   grid_enter_slices(grid, sweep.slice_depth);

@@ -9,6 +9,7 @@ typedef struct WarpBuilder {
   Builder builder;
   const Warp *warp;
   WarpArguments arguments;
+  FetchShare shares[2];
   Op **accumulators; // variables, row by row
 } WarpBuilder;
 
@@ -125,33 +126,37 @@ static Op *b_read(WarpBuilder *self, Op *step, int64_t depth, int64_t column) {
   int64_t step_depth = warp->step_depths * warp->intrinsic->k;
   Op *packed = plus(builder, times(builder, step, packed_at(warp->b, step_depth, 0)),
                     packed_at(warp->b, depth, column));
-  if (!warp->b_is_strided) return fragment_read(builder, warp->intrinsic, ROLE_B, arguments->b, packed);
+  if (!warp->b_source) return fragment_read(builder, warp->intrinsic, ROLE_B, arguments->b, packed);
 
   Type type = fragment_type(warp->intrinsic, ROLE_B);
   Op *row = plus(builder, times(builder, step, step_depth), depth);
-  Op *fragment = build_read(builder, type_with_element(type, arguments->b->type.element), arguments->b,
+  Op *fragment = build_read(builder, type_with_element(type, warp->b_source), arguments->b,
                             plus(builder, product_of(builder, row, arguments->b_stride), column));
   fragment = build_convert(builder, fragment, type.element);
   if (warp->copies_b) build_write(builder, arguments->b_copy, packed, fragment);
   return fragment;
 }
 
-// A warp that may be alone has to prefetch as fast as it reads. The others take shorter bursts, which do not
-// hold up their loads.
 static void look_ahead(WarpBuilder *self, Op *step) {
   Builder *builder = &self->builder;
   const Warp *warp = self->warp;
-  const WarpArguments *arguments = &self->arguments;
-  int64_t line = CACHE_LINE_BYTES / element_bytes(arguments->ahead->type.element);
-  int64_t rows = warp->b_is_strided ? warp->step_depths : int_ceil_div(warp->step_depths, 2);
-  Op *first = times(builder, step, rows);
-  build_if(builder, is_below(builder, first, arguments->rows_ahead));
-  for (int64_t i = 0; i < rows; i++) {
-    Op *row = product_of(builder, plus(builder, first, i), arguments->ahead_stride);
+  const LookAhead *ahead = &self->arguments.ahead;
+  int64_t line = CACHE_LINE_BYTES / element_bytes(ahead->first->type.element);
+  Op *first = times(builder, step, warp->rows_in_a_burst);
+  build_if(builder, is_below(builder, first, lesser(builder, ahead->rows, ahead->share)));
+  for (int64_t i = 0; i < warp->rows_in_a_burst; i++) {
+    Op *row = product_of(builder, plus(builder, first, i), ahead->stride);
     for (int64_t column = 0; column < warp->block.columns * warp->intrinsic->n; column += line)
-      build_prefetch(builder, arguments->ahead, plus(builder, row, column), 2);
+      build_prefetch(builder, ahead->first, plus(builder, row, column), 2);
   }
   builder_leave(builder);
+}
+
+LookAhead look_ahead_after(Builder *builder, LookAhead ahead, Op *warps) {
+  Op *done = product_of(builder, warps, ahead.share);
+  ahead.first = build_offset(builder, ahead.first, product_of(builder, done, ahead.stride));
+  ahead.rows = difference(builder, ahead.rows, done);
+  return ahead;
 }
 
 // A step's prefetches are spread over its instruction depths, of which this is number `part`.
@@ -159,8 +164,8 @@ static void fetch_lines(WarpBuilder *self, Op *step, int64_t part) {
   Builder *builder = &self->builder;
   int64_t turn = 0;
   for (int role = ROLE_A; role <= ROLE_B; role++) {
-    FetchShare share = self->arguments.fetches[role];
-    int64_t lines = self->warp->fetched_lines[role];
+    FetchShare share = self->shares[role];
+    int64_t lines = self->warp->fetches[role].lines;
     for (int64_t line = 0; line < lines; line++) {
       if (turn++ % self->warp->step_depths != part) continue;
       Op *offset = build_read(builder, type_scalar(&element_i32), share.offsets,
@@ -223,11 +228,14 @@ static void warp_body(WarpBuilder *self) {
                       ? build_constant(builder, type, 0)
                       : fragment_read_sums(builder, warp, c_address(self, arguments->c, c_stride, i)));
   if (warp->has_bias) bias_add(self);
+  for (int role = ROLE_A; role <= ROLE_B; role++)
+    if (warp->fetches[role].lines)
+      self->shares[role] = fetch_share(builder, &warp->fetches[role], arguments->turns[role], arguments->b);
 
   // There is always a step, and saying so saves a path that only copies the accumulators.
   Op *step = build_counted_for(builder, build_i64(builder, 0),
                                greater(builder, arguments->steps, build_i64(builder, 1)), 1);
-  if (warp->looks_ahead) look_ahead(self, step);
+  if (warp->rows_in_a_burst) look_ahead(self, step);
   for (int64_t i = 0; i < warp->step_depths; i++) {
     fetch_lines(self, step, i);
     multiply(self, step, i * warp->intrinsic->k);
@@ -238,6 +246,40 @@ static void warp_body(WarpBuilder *self) {
   for (int i = 0; i < count; i++)
     fragment_write_sums(builder, warp->intrinsic, c_address(self, result, stride, i), stride,
                         build_read(builder, type, self->accumulators[i], NULL));
+}
+
+static void arguments_move_down(WarpBuilder *self, Op *warps) {
+  Builder *builder = &self->builder;
+  const Warp *warp = self->warp;
+  WarpArguments *arguments = &self->arguments;
+  Op *rows = times(builder, warps, warp->block.rows);
+  for (int i = 0; i < warp_a_addresses(warp); i++)
+    arguments->a[i] = build_offset(builder, arguments->a[i], product_of(builder, rows, arguments->a_stride));
+  arguments->c = build_offset(builder, arguments->c, times(builder, rows, warp->c_stride));
+  if (warp->has_result)
+    arguments->result =
+        build_offset(builder, arguments->result, product_of(builder, rows, arguments->result_stride));
+  if (warp->rows_in_a_burst) arguments->ahead = look_ahead_after(builder, arguments->ahead, warps);
+}
+
+static void arguments_move_across(WarpBuilder *self, Op *warps) {
+  Builder *builder = &self->builder;
+  const Warp *warp = self->warp;
+  WarpArguments *arguments = &self->arguments;
+  int64_t width = warp->block.columns * warp->intrinsic->n;
+  Op *columns = times(builder, warps, width);
+  arguments->b = build_offset(builder, arguments->b, times(builder, warps, packed_at(warp->b, 0, width)));
+  arguments->c = build_offset(builder, arguments->c, columns);
+  if (warp->has_result) arguments->result = build_offset(builder, arguments->result, columns);
+  if (warp->has_bias) arguments->bias = build_offset(builder, arguments->bias, columns);
+  for (int role = ROLE_A; role <= ROLE_B; role++)
+    if (warp->fetches[role].lines)
+      arguments->turns[role].number = sum(builder, arguments->turns[role].number, warps);
+}
+
+static void run_enter(WarpBuilder *self) {
+  Op *warps = build_counted_for(&self->builder, build_i64(&self->builder, 0), self->arguments.count, 1);
+  (self->warp->run == RUN_DOWN ? arguments_move_down : arguments_move_across)(self, warps);
 }
 
 int warp_a_addresses(const Warp *warp) {
@@ -254,17 +296,23 @@ static int arguments_list(const Warp *warp, WarpArguments *arguments, Op ***list
   list[count++] = &arguments->steps;
   list[count++] = &arguments->clear;
   for (int i = 0; i < warp_a_addresses(warp); i++) list[count++] = &arguments->a[i];
-  if (warp->b_is_strided) list[count++] = &arguments->b_stride;
+  if (warp->run != RUN_NONE) list[count++] = &arguments->count;
+  if (warp->run == RUN_DOWN) list[count++] = &arguments->a_stride;
+  if (warp->b_source) list[count++] = &arguments->b_stride;
   if (warp->copies_b) list[count++] = &arguments->b_copy;
-  if (warp->looks_ahead) {
-    list[count++] = &arguments->ahead;
-    list[count++] = &arguments->ahead_stride;
-    list[count++] = &arguments->rows_ahead;
+  if (warp->rows_in_a_burst) {
+    list[count++] = &arguments->ahead.first;
+    list[count++] = &arguments->ahead.stride;
+    list[count++] = &arguments->ahead.rows;
+    list[count++] = &arguments->ahead.share;
   }
   for (int role = ROLE_A; role <= ROLE_B; role++) {
-    if (!warp->fetched_lines[role]) continue;
-    list[count++] = &arguments->fetches[role].first;
-    list[count++] = &arguments->fetches[role].offsets;
+    if (!warp->fetches[role].lines) continue;
+    list[count++] = &arguments->turns[role].first;
+    list[count++] = &arguments->turns[role].stride;
+    list[count++] = &arguments->turns[role].offsets;
+    list[count++] = &arguments->turns[role].number;
+    list[count++] = &arguments->turns[role].end;
   }
   if (warp->has_bias) {
     list[count++] = &arguments->bias;
@@ -289,17 +337,19 @@ static Function *warp_define(Vectorizer *vectorizer, const Warp *warp, WarpArgum
   Op **list[MAX_ARGUMENTS];
   int count = arguments_list(warp, &self.arguments, list);
   for (int i = 0; i < count; i++) *list[i] = build_parameter(&self.builder, (*list[i])->type, NULL);
+  if (warp->run != RUN_NONE) run_enter(&self);
   warp_body(&self);
   function_sweep(vectorizer->arena, function);
   return function;
 }
 
-void warp_call(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments) {
+void warp_call(Vectorizer *vectorizer, WarpCall call) {
+  const Warp *warp = &call.warp;
   void **function = map_slot(vectorizer->arena, &vectorizer->warps, warp, sizeof *warp);
-  if (!*function) *function = warp_define(vectorizer, warp, arguments);
+  if (!*function) *function = warp_define(vectorizer, warp, call.arguments);
   Op **list[MAX_ARGUMENTS];
   Op *operands[MAX_ARGUMENTS];
-  int count = arguments_list(warp, &arguments, list);
+  int count = arguments_list(warp, &call.arguments, list);
   for (int i = 0; i < count; i++) operands[i] = *list[i];
   build_op(vectorizer->builder, OP_CALL, (Type){0}, count, operands, ATTRIBUTE(callee, *function));
 }

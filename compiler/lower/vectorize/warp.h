@@ -4,22 +4,31 @@
 #include "lower/register_block.h"
 #include "lower/vectorize/fetch.h"
 
+// One call can do a run of warps. Their addresses are then ready while the multipliers are still busy with
+// the warp before, and a call for each would leave those idle for some fifty cycles.
+typedef enum { RUN_NONE, RUN_DOWN, RUN_ACROSS } RunDirection;
+
 // All that its code depends on. It is compared as bytes.
 typedef struct Warp {
   const Intrinsic *intrinsic;
   const Distribution *a, *b; // `a` is null if it is read by rows
   RegisterBlock block;
+  int64_t run; // a RunDirection
   int64_t step_depths;
   int64_t a_stride; // between rows; 0 if each row has an address of its own
   int64_t c_stride;
-  int64_t has_result;       // the sums go to another place than they came from
-  int64_t has_bias;         // it can add one row to each of its own
-  int64_t b_is_strided;     // b is a row-major matrix with a stride of its own
-  const Element *b_source;  // the elements of such a b, which it converts
-  int64_t copies_b;         // it leaves a packed copy of such a b
-  int64_t looks_ahead;      // it prefetches rows of such a b that a later warp will take
-  int64_t fetched_lines[2]; // by role: of the operands to come, in each step
+  int64_t has_result;      // the sums go to another place than they came from
+  int64_t has_bias;        // it can add one row to each of its own
+  const Element *b_source; // if b is a row-major matrix with a stride of its own: its elements
+  int64_t copies_b;        // it leaves a packed copy of such a b
+  int64_t rows_in_a_burst; // of the next panel of such a b, which it can prefetch in each step
+  Fetch fetches[2];        // by role: of the operands to come
 } Warp;
+
+// Rows that the warps down a panel prefetch, each its share. A burst may take a few more.
+typedef struct LookAhead {
+  Op *first, *stride, *rows, *share;
+} LookAhead;
 
 typedef struct WarpArguments {
   Op *a[MAX_BLOCK_ROWS], *b, *c;
@@ -27,14 +36,22 @@ typedef struct WarpArguments {
   Op *steps;
   Op *clear; // start from zero, and do not read c
   Op *bias, *adds_bias;
+  Op *count, *a_stride; // of a run
   Op *b_stride, *b_copy;
-  Op *ahead, *ahead_stride, *rows_ahead; // to prefetch; it may take up to a step's worth more
-  FetchShare fetches[2];
+  LookAhead ahead; // from this warp's share on
+  FetchTurn turns[2];
 } WarpArguments;
+
+typedef struct WarpCall {
+  Warp warp;
+  WarpArguments arguments;
+} WarpCall;
+
+LookAhead look_ahead_after(Builder *builder, LookAhead ahead, Op *warps);
 
 int warp_a_addresses(const Warp *warp);
 
-void warp_call(Vectorizer *vectorizer, const Warp *warp, WarpArguments arguments);
+void warp_call(Vectorizer *vectorizer, WarpCall call);
 
 // Whether it heeds `clear`.
 bool warp_can_clear(const Intrinsic *intrinsic);
