@@ -26,6 +26,12 @@ static Op *parts_covering(Builder *builder, Op *total, int64_t part) {
   return quotient(builder, plus(builder, total, part - 1), part);
 }
 
+static Op *variable_holding(Builder *builder, Op *value) {
+  Op *variable = build_variable(builder, value->type);
+  build_write(builder, variable, NULL, value);
+  return variable;
+}
+
 // Of the current iteration, or the most that there may be.
 static Op *grains_inside(Vectorizer *vectorizer, const Sharing *sharing, const SharedStore *store,
                          int direction) {
@@ -68,7 +74,7 @@ static Op *block_instructions(Vectorizer *vectorizer, const Sharing *sharing, co
   return total;
 }
 
-// Those that no range's end cuts short by more than a quarter.
+// Those that no range's end cuts short by more than an eighth.
 static Op *large_iterations(Vectorizer *vectorizer, const Op *parallel) {
   Builder *builder = vectorizer->builder;
   Op *one = build_i64(builder, 1), *count = one;
@@ -77,7 +83,7 @@ static Op *large_iterations(Vectorizer *vectorizer, const Op *parallel) {
     Op *step = vectorize_scalar(vectorizer, range[2]);
     Op *length =
         difference(builder, vectorize_scalar(vectorizer, range[1]), vectorize_scalar(vectorizer, range[0]));
-    Op *steps = build_unsigned(builder, OP_DIV, sum(builder, length, quotient(builder, step, 4)), step);
+    Op *steps = build_unsigned(builder, OP_DIV, sum(builder, length, quotient(builder, step, 8)), step);
     count = product_of(builder, count, greater(builder, steps, one));
   }
   return count;
@@ -114,9 +120,18 @@ static void offer_make(Vectorizer *vectorizer, Share *share) {
     least *=
         int_ceil_div(sharing->product->operands[ROLE_C]->type.extents[direction], sharing->grains[direction]);
   }
-  share->offer[OFFER_SHARES] = build_select(builder, has_no_hazard(vectorizer, sharing),
-                                            parts_covering(builder, work, least), build_i64(builder, 0));
-  share->offer[OFFER_LARGE] = large_iterations(vectorizer, parallel);
+
+  // A call that is too small to share should not pay for the rest.
+  Op *shares = variable_holding(builder, build_i64(builder, 0)),
+     *large = variable_holding(builder, build_i64(builder, 0));
+  build_if(builder, is_below(builder, build_i64(builder, least), work));
+  build_write(builder, shares, NULL,
+              build_select(builder, has_no_hazard(vectorizer, sharing), parts_covering(builder, work, least),
+                           build_i64(builder, 0)));
+  build_write(builder, large, NULL, large_iterations(vectorizer, parallel));
+  builder_leave(builder);
+  share->offer[OFFER_SHARES] = build_read(builder, work->type, shares, NULL);
+  share->offer[OFFER_LARGE] = build_read(builder, work->type, large, NULL);
 }
 
 static void sharing_explain(Text *text, const Sharing *sharing) {
@@ -172,14 +187,12 @@ static Interval part_find(Vectorizer *vectorizer, const Sharing *sharing, const 
                           int direction, Op *value) {
   Builder *builder = vectorizer->builder;
   Interval whole = interval_whole(builder, store->region->type.extents[store->axes[direction]]);
-  Op *lo = build_variable(builder, value->type), *hi = build_variable(builder, value->type);
-  for (Branch branch = branch_on(builder, build_convert(builder, value, &element_bool));
-       branch_next(&branch);) {
-    builder->block->owner->as.is_rare = true;
-    Interval part = branch.is_taken ? part_compute(vectorizer, sharing, store, direction, value) : whole;
-    build_write(builder, lo, NULL, part.lo);
-    build_write(builder, hi, NULL, part.hi);
-  }
+  Op *lo = variable_holding(builder, whole.lo), *hi = variable_holding(builder, whole.hi);
+  build_if(builder, build_convert(builder, value, &element_bool))->as.is_rare = true;
+  Interval part = part_compute(vectorizer, sharing, store, direction, value);
+  build_write(builder, lo, NULL, part.lo);
+  build_write(builder, hi, NULL, part.hi);
+  builder_leave(builder);
   return (Interval){build_read(builder, value->type, lo, NULL), build_read(builder, value->type, hi, NULL)};
 }
 
