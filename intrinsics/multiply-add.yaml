@@ -18,11 +18,16 @@ intrinsics:
       }
     llvm: |
       declare <$(N) x $(L)> @llvm.fmuladd.v$(N)$(T)(<$(N) x $(L)>, <$(N) x $(L)>, <$(N) x $(L)>)
-      define <$(N) x $(L)> @madd(<1 x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
-        %as = shufflevector <1 x $(L)> %a, <1 x $(L)> poison, <$(N) x i32> zeroinitializer
-        %r = call <$(N) x $(L)> @llvm.fmuladd.v$(N)$(T)(<$(N) x $(L)> %as, <$(N) x $(L)> %b, <$(N) x $(L)> %c)
+      define <$(N) x $(L)> @lanes(<$(N) x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
+        %r = call <$(N) x $(L)> @llvm.fmuladd.v$(N)$(T)(<$(N) x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c)
         ret <$(N) x $(L)> %r
       }
+      define <$(N) x $(L)> @madd(<1 x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
+        %as = shufflevector <1 x $(L)> %a, <1 x $(L)> poison, <$(N) x i32> zeroinitializer
+        %r = call <$(N) x $(L)> @lanes(<$(N) x $(L)> %as, <$(N) x $(L)> %b, <$(N) x $(L)> %c)
+        ret <$(N) x $(L)> %r
+      }
+    lanewise: lanes
 
   # SSE's addition overwrites an operand. The empty assembly keeps the products alive, so that this is c: left
   # to choose, LLVM moves the accumulators from register to register until they spill.
@@ -35,13 +40,18 @@ intrinsics:
       - {name: madd_f64_sse2, T: f64, L: double, N: 2}
     computes: *madd
     llvm: |
-      define <$(N) x $(L)> @madd(<1 x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
-        %as = shufflevector <1 x $(L)> %a, <1 x $(L)> poison, <$(N) x i32> zeroinitializer
-        %products = fmul <$(N) x $(L)> %as, %b
+      define <$(N) x $(L)> @lanes(<$(N) x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
+        %products = fmul <$(N) x $(L)> %a, %b
         %r = fadd <$(N) x $(L)> %c, %products
         call void asm sideeffect "", "v"(<$(N) x $(L)> %products)
         ret <$(N) x $(L)> %r
       }
+      define <$(N) x $(L)> @madd(<1 x $(L)> %a, <$(N) x $(L)> %b, <$(N) x $(L)> %c) {
+        %as = shufflevector <1 x $(L)> %a, <1 x $(L)> poison, <$(N) x i32> zeroinitializer
+        %r = call <$(N) x $(L)> @lanes(<$(N) x $(L)> %as, <$(N) x $(L)> %b, <$(N) x $(L)> %c)
+        ret <$(N) x $(L)> %r
+      }
+    lanewise: lanes
 
   # Where there is no multiplication this wide, LLVM builds one from narrower ones, in more registers.
   - arch: x86_64
@@ -55,9 +65,14 @@ intrinsics:
       - {name: madd_i64_generic, arch: any, T: i64, N: 2, cycles: 3, temporaries: 7}
     computes: *madd
     llvm: |
-      define <$(N) x $(T)> @madd(<1 x $(T)> %a, <$(N) x $(T)> %b, <$(N) x $(T)> %c) {
-        %as = shufflevector <1 x $(T)> %a, <1 x $(T)> poison, <$(N) x i32> zeroinitializer
-        %products = mul <$(N) x $(T)> %as, %b
+      define <$(N) x $(T)> @lanes(<$(N) x $(T)> %a, <$(N) x $(T)> %b, <$(N) x $(T)> %c) {
+        %products = mul <$(N) x $(T)> %a, %b
         %r = add <$(N) x $(T)> %c, %products
         ret <$(N) x $(T)> %r
       }
+      define <$(N) x $(T)> @madd(<1 x $(T)> %a, <$(N) x $(T)> %b, <$(N) x $(T)> %c) {
+        %as = shufflevector <1 x $(T)> %a, <1 x $(T)> poison, <$(N) x i32> zeroinitializer
+        %r = call <$(N) x $(T)> @lanes(<$(N) x $(T)> %as, <$(N) x $(T)> %b, <$(N) x $(T)> %c)
+        ret <$(N) x $(T)> %r
+      }
+    lanewise: lanes

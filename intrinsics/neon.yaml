@@ -24,13 +24,18 @@ intrinsics:
       }
     llvm: |
       declare <4 x $(S)> @llvm.aarch64.neon.$(OP)(<4 x $(S)>, <$(H) x $(L)>, <$(H) x $(L)>)
+      define <4 x $(S)> @lanes(<$(H) x $(L)> %a, <$(H) x $(L)> %b, <4 x $(S)> %c) {
+        %r = call <4 x $(S)> @llvm.aarch64.neon.$(OP)(<4 x $(S)> %c, <$(H) x $(L)> %a, <$(H) x $(L)> %b)
+        ret <4 x $(S)> %r
+      }
       define <4 x $(S)> @dot(<$(K) x $(L)> %a, <$(H) x $(L)> %b, <4 x $(S)> %c) {
         %word = bitcast <$(K) x $(L)> %a to <1 x i32>
         %words = shufflevector <1 x i32> %word, <1 x i32> poison, <4 x i32> zeroinitializer
         %as = bitcast <4 x i32> %words to <$(H) x $(L)>
-        %r = call <4 x $(S)> @llvm.aarch64.neon.$(OP)(<4 x $(S)> %c, <$(H) x $(L)> %as, <$(H) x $(L)> %b)
+        %r = call <4 x $(S)> @lanes(<$(H) x $(L)> %as, <$(H) x $(L)> %b, <4 x $(S)> %c)
         ret <4 x $(S)> %r
       }
+    lanewise: lanes
 
   # Two rows by two columns, each of them half a register long.
   - arch: aarch64
@@ -72,9 +77,14 @@ intrinsics:
       }
     llvm: |
       declare <4 x i32> @llvm.aarch64.neon.smull.v4i32(<4 x i16>, <4 x i16>)
-      define <4 x i32> @madd(<1 x i16> %a, <4 x i16> %b, <4 x i32> %c) {
-        %as = shufflevector <1 x i16> %a, <1 x i16> poison, <4 x i32> zeroinitializer
-        %products = call <4 x i32> @llvm.aarch64.neon.smull.v4i32(<4 x i16> %as, <4 x i16> %b)
+      define <4 x i32> @lanes(<4 x i16> %a, <4 x i16> %b, <4 x i32> %c) {
+        %products = call <4 x i32> @llvm.aarch64.neon.smull.v4i32(<4 x i16> %a, <4 x i16> %b)
         %r = add <4 x i32> %c, %products
         ret <4 x i32> %r
       }
+      define <4 x i32> @madd(<1 x i16> %a, <4 x i16> %b, <4 x i32> %c) {
+        %as = shufflevector <1 x i16> %a, <1 x i16> poison, <4 x i32> zeroinitializer
+        %r = call <4 x i32> @lanes(<4 x i16> %as, <4 x i16> %b, <4 x i32> %c)
+        ret <4 x i32> %r
+      }
+    lanewise: lanes

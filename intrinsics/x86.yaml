@@ -1,5 +1,6 @@
 # Dot products on x86-64. In dot_NxK, each of N lanes takes K neighbours from `b`, and all lanes share
-# the K elements of `a`, which fill one 32-bit word.
+# the K elements of `a`, which fill one 32-bit word. The instruction itself takes two whole vectors: that is
+# @lanes.
 intrinsics:
   # vpdpbusd: unsigned by signed bytes.
   - arch: x86_64
@@ -13,13 +14,20 @@ intrinsics:
       }
     llvm: |
       declare <$(N) x i32> @llvm.x86.avx512.vpdpbusd.$(BITS)(<$(N) x i32>, <$(N) x i32>, <$(N) x i32>)
-      define <$(N) x i32> @dot(<4 x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
-        %word = bitcast <4 x i8> %a to <1 x i32>
-        %as = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+      define <$(N) x i32> @lanes(<$(B) x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
+        %as = bitcast <$(B) x i8> %a to <$(N) x i32>
         %bs = bitcast <$(B) x i8> %b to <$(N) x i32>
         %r = call <$(N) x i32> @llvm.x86.avx512.vpdpbusd.$(BITS)(<$(N) x i32> %c, <$(N) x i32> %as, <$(N) x i32> %bs)
         ret <$(N) x i32> %r
       }
+      define <$(N) x i32> @dot(<4 x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
+        %word = bitcast <4 x i8> %a to <1 x i32>
+        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+        %as = bitcast <$(N) x i32> %words to <$(B) x i8>
+        %r = call <$(N) x i32> @lanes(<$(B) x i8> %as, <$(B) x i8> %b, <$(N) x i32> %c)
+        ret <$(N) x i32> %r
+      }
+    lanewise: lanes
 
   # pmaddubsw, then pmaddwd by ones. The first saturates each pair's sum to 16 bits; 2 * 255 * 64 still fits.
   - arch: x86_64
@@ -46,15 +54,20 @@ intrinsics:
     llvm: |
       declare <$(H) x i16> @llvm.x86.$(PAIRS)(<$(B) x i8>, <$(B) x i8>)
       declare <$(N) x i32> @llvm.x86.$(QUADS)(<$(H) x i16>, <$(H) x i16>)
-      define <$(N) x i32> @dot(<4 x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
-        %word = bitcast <4 x i8> %a to <1 x i32>
-        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
-        %as = bitcast <$(N) x i32> %words to <$(B) x i8>
-        %pairs = call <$(H) x i16> @llvm.x86.$(PAIRS)(<$(B) x i8> %as, <$(B) x i8> %b)
+      define <$(N) x i32> @lanes(<$(B) x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
+        %pairs = call <$(H) x i16> @llvm.x86.$(PAIRS)(<$(B) x i8> %a, <$(B) x i8> %b)
         %quads = call <$(N) x i32> @llvm.x86.$(QUADS)(<$(H) x i16> %pairs, <$(H) x i16> splat (i16 1))
         %r = add <$(N) x i32> %c, %quads
         ret <$(N) x i32> %r
       }
+      define <$(N) x i32> @dot(<4 x i8> %a, <$(B) x i8> %b, <$(N) x i32> %c) {
+        %word = bitcast <4 x i8> %a to <1 x i32>
+        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+        %as = bitcast <$(N) x i32> %words to <$(B) x i8>
+        %r = call <$(N) x i32> @lanes(<$(B) x i8> %as, <$(B) x i8> %b, <$(N) x i32> %c)
+        ret <$(N) x i32> %r
+      }
+    lanewise: lanes
 
   # The same two with the signed bytes shared, so that 4-bit weights need no shifting and nothing is transposed.
   - arch: x86_64
@@ -122,13 +135,20 @@ intrinsics:
       }
     llvm: |
       declare <$(N) x i32> @llvm.x86.avx512.vpdpwssd.$(BITS)(<$(N) x i32>, <$(N) x i32>, <$(N) x i32>)
-      define <$(N) x i32> @dot(<2 x i16> %a, <$(H) x i16> %b, <$(N) x i32> %c) {
-        %word = bitcast <2 x i16> %a to <1 x i32>
-        %as = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+      define <$(N) x i32> @lanes(<$(H) x i16> %a, <$(H) x i16> %b, <$(N) x i32> %c) {
+        %as = bitcast <$(H) x i16> %a to <$(N) x i32>
         %bs = bitcast <$(H) x i16> %b to <$(N) x i32>
         %r = call <$(N) x i32> @llvm.x86.avx512.vpdpwssd.$(BITS)(<$(N) x i32> %c, <$(N) x i32> %as, <$(N) x i32> %bs)
         ret <$(N) x i32> %r
       }
+      define <$(N) x i32> @dot(<2 x i16> %a, <$(H) x i16> %b, <$(N) x i32> %c) {
+        %word = bitcast <2 x i16> %a to <1 x i32>
+        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+        %as = bitcast <$(N) x i32> %words to <$(H) x i16>
+        %r = call <$(N) x i32> @lanes(<$(H) x i16> %as, <$(H) x i16> %b, <$(N) x i32> %c)
+        ret <$(N) x i32> %r
+      }
+    lanewise: lanes
 
   # pmaddwd, then an addition. It is exact, so without VNNI bytes are widened for it. The empty
   # assembly makes SSE's addition overwrite c, as in multiply-add.yaml. AVX2's may write any register, and
@@ -142,15 +162,20 @@ intrinsics:
     computes: *words
     llvm: |
       declare <$(N) x i32> @llvm.x86.$(PAIRS)(<$(H) x i16>, <$(H) x i16>)
-      define <$(N) x i32> @dot(<2 x i16> %a, <$(H) x i16> %b, <$(N) x i32> %c) {
-        %word = bitcast <2 x i16> %a to <1 x i32>
-        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
-        %as = bitcast <$(N) x i32> %words to <$(H) x i16>
-        %pairs = call <$(N) x i32> @llvm.x86.$(PAIRS)(<$(H) x i16> %as, <$(H) x i16> %b)
+      define <$(N) x i32> @lanes(<$(H) x i16> %a, <$(H) x i16> %b, <$(N) x i32> %c) {
+        %pairs = call <$(N) x i32> @llvm.x86.$(PAIRS)(<$(H) x i16> %a, <$(H) x i16> %b)
         %r = add <$(N) x i32> %c, %pairs
         call void asm sideeffect "", "v"(<$(N) x i32> %pairs)
         ret <$(N) x i32> %r
       }
+      define <$(N) x i32> @dot(<2 x i16> %a, <$(H) x i16> %b, <$(N) x i32> %c) {
+        %word = bitcast <2 x i16> %a to <1 x i32>
+        %words = shufflevector <1 x i32> %word, <1 x i32> poison, <$(N) x i32> zeroinitializer
+        %as = bitcast <$(N) x i32> %words to <$(H) x i16>
+        %r = call <$(N) x i32> @lanes(<$(H) x i16> %as, <$(H) x i16> %b, <$(N) x i32> %c)
+        ret <$(N) x i32> %r
+      }
+    lanewise: lanes
 
   # vdpbf16ps. The cost is that on AMD's processors; Intel's that are slower at it have tiles.
   - name: dot_16x2_bf16
@@ -164,10 +189,15 @@ intrinsics:
       }
     llvm: |
       declare <16 x float> @llvm.x86.avx512bf16.dpbf16ps.512(<16 x float>, <32 x bfloat>, <32 x bfloat>)
+      define <16 x float> @lanes(<32 x bfloat> %a, <32 x bfloat> %b, <16 x float> %c) {
+        %r = call <16 x float> @llvm.x86.avx512bf16.dpbf16ps.512(<16 x float> %c, <32 x bfloat> %a, <32 x bfloat> %b)
+        ret <16 x float> %r
+      }
       define <16 x float> @dot(<2 x bfloat> %a, <32 x bfloat> %b, <16 x float> %c) {
         %word = bitcast <2 x bfloat> %a to <1 x i32>
         %words = shufflevector <1 x i32> %word, <1 x i32> poison, <16 x i32> zeroinitializer
         %as = bitcast <16 x i32> %words to <32 x bfloat>
-        %r = call <16 x float> @llvm.x86.avx512bf16.dpbf16ps.512(<16 x float> %c, <32 x bfloat> %as, <32 x bfloat> %b)
+        %r = call <16 x float> @lanes(<32 x bfloat> %as, <32 x bfloat> %b, <16 x float> %c)
         ret <16 x float> %r
       }
+    lanewise: lanes

@@ -46,7 +46,7 @@ static void row_add(const Element *element, Number *sums, Number factor, const N
 static uint64_t left_element(const Machine *machine, const Op *op, int64_t m, int64_t k) {
   const uint64_t *row =
       machine_operand(machine, op, ROLE_A)->elements + m * op->operands[ROLE_A]->type.extents[1];
-  if (op->code == OP_GEMM) return row[k];
+  if (op->code != OP_GEMM_SP) return row[k];
   Type type = op->operands[OPERAND_CODES]->type;
   int64_t group = k / 4;
   int bits = type.element->bits;

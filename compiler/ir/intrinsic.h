@@ -41,6 +41,11 @@ struct Intrinsic {
   int64_t m, n, k;
   IntrinsicOperand operands[ROLE_COUNT];
 
+  // The same instruction with an `a` for each column, laid out as b is: lane i of c gets the products of the
+  // i-th k neighbours of a and b. Null if the entry has no such form.
+  const Intrinsic *lanewise;
+  bool is_lanewise; // this is one
+
   bool has_fragments;
   bool is_sparse;                         // its fragment of a has only the values that 2:4 keeps
   Distribution fragments[FRAGMENT_COUNT]; // over lanes and registers

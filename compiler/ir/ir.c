@@ -65,6 +65,7 @@ const OpcodeInfo opcode_infos[OPCODE_COUNT] = {
     [OP_ATOMIC_ADD] = {"atomic_add", TRAIT_EFFECT, ON_TILES},
     [OP_GEMM] = {"gemm", TRAIT_EFFECT, ON_TILES},
     [OP_GEMM_SP] = {"gemm_sp", TRAIT_EFFECT, ON_TILES},
+    [OP_GEMM_THIN] = {"gemm_thin", TRAIT_EFFECT, LEVEL_DISTRIBUTED, LEVEL_DISTRIBUTED},
     [OP_IF] = {"if", TRAIT_EFFECT, EVERYWHERE},
     [OP_FOR] = {"for", TRAIT_EFFECT, EVERYWHERE},
     [OP_PARALLEL] = {"parallel", TRAIT_EFFECT, EVERYWHERE},

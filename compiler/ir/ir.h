@@ -87,6 +87,7 @@ typedef enum {
   OP_ATOMIC_ADD, // the same; with a `formula`, that gives the sum of what was there and the value
   OP_GEMM,       // (a[M, K], b[K, N], region c[M, N], bool clear); elements convert to c's, then multiply
   OP_GEMM_SP, // (a[M, K / 2], b, c, clear, integers[M, K / bits, rounded up]): the same, with 2:4 codes for a
+  OP_GEMM_THIN, // an OP_GEMM that packs nothing, on a lanewise intrinsic (lower/thin.h)
 
   // Control.
   OP_IF,       // (bool), with two blocks
@@ -232,6 +233,7 @@ typedef struct Product {
   int warp_rows, warp_columns; // the register block, counted in instructions
   const Distribution *distributions[ROLE_COUNT];
   bool reads_rows; // a is taken row by row from wherever it lies, and is no OP_DISTRIBUTE
+  bool is_swapped; // OP_GEMM_THIN: b goes to the intrinsic's a, and a to its b
 
   Route route;
   SparsePlan sparse;
@@ -389,7 +391,7 @@ bool block_contains(const Block *outer, const Block *inner); // a block contains
 const Op *block_parallel(const Block *block);                // the `parallel` that it is in, or null
 
 static inline bool op_is_product(const Op *op) {
-  return op->code == OP_GEMM || op->code == OP_GEMM_SP;
+  return op->code == OP_GEMM || op->code == OP_GEMM_SP || op->code == OP_GEMM_THIN;
 }
 
 // Where the captured values start among a task's parameters, and among the operands of its launch.

@@ -168,6 +168,7 @@ static void attribute_print(Printer *printer, const Op *op) {
     if (op->as.distribution) text_print(text, " %s", distribution_name(printer->arena, op->as.distribution));
     break;
   case OP_GEMM:
+  case OP_GEMM_THIN:
   case OP_GEMM_SP: product_print(text, op->as.product); break;
   case OP_FOR:
     flag_print(text, op->as.cannot_wrap, "cannot_wrap");
@@ -200,7 +201,10 @@ static void attribute_print(Printer *printer, const Op *op) {
   case OP_AWAIT: text_print(text, " groups=%d", op->as.groups); break;
   case OP_MATRIX_READ: flag_print(text, op->as.is_transposed, "transposed"); break;
   case OP_WARP_PRODUCT:
-  case OP_INTRINSIC: text_print(text, " @%s", op->as.entry.intrinsic->name); break;
+  case OP_INTRINSIC:
+    text_print(text, " @%s", op->as.entry.intrinsic->name);
+    flag_print(text, op->as.entry.intrinsic->is_lanewise, "lanewise");
+    break;
   case OP_FRAGMENT_READ:
   case OP_FRAGMENT_WRITE:
     text_print(text, " @%s.%s", op->as.entry.intrinsic->name,

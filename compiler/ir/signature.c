@@ -289,6 +289,10 @@ static bool fits_gemm_sp(const Op *op) {
          codes.extents[1] == (depth + codes.element->bits - 1) / codes.element->bits;
 }
 
+static bool fits_gemm_thin(const Op *op) {
+  return fits_gemm(op) && op->as.product->intrinsic && op->as.product->intrinsic->is_lanewise;
+}
+
 // Control.
 
 static bool fits_condition(const Op *op) {
@@ -571,6 +575,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_GEMM] = {4, 4, fits_gemm,
                  "takes tiles [M, K] and [K, N], a region [M, N] and a bool, and has a plan"},
     [OP_GEMM_SP] = {5, 8, fits_gemm_sp, "takes what a gemm does with half of a, and a code for each group"},
+    [OP_GEMM_THIN] = {4, 4, fits_gemm_thin, "takes what a gemm does, and has a lanewise intrinsic"},
     [OP_IF] = {1, 1, fits_condition, "takes a bool"},
     [OP_FOR] = {3, 3, fits_loop, ranges},
     [OP_PARALLEL] = {3, MANY, fits_loop, ranges},

@@ -6,6 +6,7 @@
 // user's is read at once, to report its mistakes, and a shipped one when it is first wanted.
 #include "support/diagnostic.h"
 #include "tables/fragments.h"
+#include "tables/lanewise.h"
 #include "tables/loader.h"
 #include "tables/recognise.h"
 #include "tables/variant.h"
@@ -18,11 +19,10 @@ struct TableEntry {
 };
 
 static const Key entry_keys[] = {
-    {"name", true},         {"arch", true},       {"features", false},
-    {"cycles", true},       {"computes", true},   {"llvm", true},
-    {"temporaries", false}, {"registers", false}, {"exact_when", false},
-    {"subnormals", false},  {"load", false},      {"store", false},
-    {"variants", false},    {"fragments", false}, {0},
+    {"name", true},        {"arch", true},        {"features", false},    {"cycles", true},
+    {"computes", true},    {"llvm", true},        {"temporaries", false}, {"registers", false},
+    {"exact_when", false}, {"subnormals", false}, {"load", false},        {"store", false},
+    {"variants", false},   {"fragments", false},  {"lanewise", false},    {0},
 };
 
 static bool read_description(Context *context, const Node *node, Intrinsic *entry) {
@@ -91,6 +91,7 @@ static bool read_operands(Context *context, const Node *node, Intrinsic *entry) 
   read_by_operand(context, node_find(node, "load"), entry, read_load);
   read_by_operand(context, node_find(node, "store"), entry, read_store);
   if (entry->has_fragments) fragments_read(context, node_find(node, "fragments"), entry);
+  lanewise_read(context, node_find(node, "lanewise"), entry);
   return true;
 }
 
