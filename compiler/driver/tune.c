@@ -110,18 +110,29 @@ static void contest_search(const Tuner *tuner, Contest *contest, double deadline
   }
 }
 
-// The best of many noisy figures flatters, so the winner meets the source's settings once more.
-static void contest_confirm(Contest *contest, DefineList defaults) {
+// The best of many noisy figures flatters, so the winner meets the source's settings again. A burst of other
+// work can spoil any one rematch, so the median of several decides against it.
+static void contest_confirm(const Tuner *tuner, Contest *contest, DefineList defaults) {
   Duel rematch = contest->duel;
-  if (rematch.incumbent == rematch.standard || is_interrupted()) return;
+  if (rematch.incumbent == rematch.standard) return;
   rematch.incumbent = rematch.standard;
   rematch.incumbent_seconds *= contest->speedup;
   rematch.time_limit = FIRST_RUN_SECONDS;
-  DuelResult result = duel_run(&rematch, (Entrant){contest->best, contest->duel.incumbent});
-  if (result.kind < DUEL_LOST) return;
-  bool is_faster = result.speedup > 1;
-  contest->duel.incumbent_seconds = is_faster ? result.seconds : result.seconds * result.speedup;
-  contest->speedup = is_faster ? result.speedup : 1;
+  Samples speedups = {0}, times = {0};
+  while (!rematches_suffice(contest->speedup, speedups.items, speedups.count)) {
+    if (is_interrupted()) return;
+    DuelResult result = duel_run(&rematch, (Entrant){contest->best, contest->duel.incumbent});
+    if (result.kind < DUEL_LOST) return;
+    progress_print(tuner, &contest->best,
+                   string_format(tuner->arena, "%s, %.2fx, timed again",
+                                 seconds_describe(tuner->arena, result.seconds), result.speedup));
+    ARRAY_PUSH(tuner->arena, &speedups, result.speedup);
+    ARRAY_PUSH(tuner->arena, &times, result.seconds);
+  }
+  double speedup = samples_quantile(&speedups, 0.5), seconds = samples_quantile(&times, 0.5);
+  bool is_faster = speedup > 1;
+  contest->duel.incumbent_seconds = is_faster ? seconds : seconds * speedup;
+  contest->speedup = is_faster ? speedup : 1;
   if (!is_faster) contest->best = defaults;
 }
 
@@ -169,7 +180,7 @@ static void contest_hold(Tuner *tuner, Contest *contest, double deadline) {
   DefineList defaults = contest->best;
   contest_search(tuner, contest, deadline);
   if (contest->old && !contest->candidates && is_interrupted()) return;
-  contest_confirm(contest, defaults);
+  contest_confirm(tuner, contest, defaults);
   ARRAY_PUSH(tuner->arena, &tuner->fresh, record_make(tuner, contest));
   fprintf(stderr, "%s %d candidate%s: %s, at %.2f times the speed of the source's settings\n",
           is_interrupted() ? "interrupted; the best of" : "the best of", contest->candidates + 1,

@@ -43,10 +43,26 @@ START_TEST(a_small_space_is_tried_once_over_from_the_suggestion_on) {
   arena_free(&arena);
 }
 
+static int rematches_played(double claimed, const double *speedups) {
+  int count = 0;
+  while (!rematches_suffice(claimed, speedups, count)) count++;
+  return count;
+}
+
+START_TEST(one_rematch_may_confirm_a_winner_but_never_drops_it) {
+  ck_assert_int_eq(rematches_played(1.07, (double[]){1.06}), 1);
+  ck_assert_int_eq(rematches_played(1.07, (double[]){1.02, 1.06, 1.07}), 3);
+  ck_assert_int_eq(rematches_played(1.07, (double[]){1.5, 1.06, 1.07}), 3);
+  ck_assert_int_eq(rematches_played(1.07, (double[]){0.9, 1.06, 1.07, 1.06}), 4);
+  ck_assert_int_eq(rematches_played(1.07, (double[]){0.9, 1.06, 0.99, 1.06, 1.07}), 5);
+  ck_assert_int_eq(rematches_played(1.07, (double[]){0.99, 1, 0.98}), 3);
+}
+
 Suite *test_suite(void) {
   TCase *tests = tcase_create("search");
   tcase_add_test(tests, it_follows_a_valley_to_the_bottom);
   tcase_add_test(tests, a_small_space_is_tried_once_over_from_the_suggestion_on);
+  tcase_add_test(tests, one_rematch_may_confirm_a_winner_but_never_drops_it);
   Suite *suite = suite_create("search");
   suite_add_tcase(suite, tests);
   return suite;

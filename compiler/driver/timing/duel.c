@@ -114,13 +114,17 @@ static double median_doubt(Samples *samples) {
 static DuelResult runners_pair(Runner *challenger, Runner *incumbent) {
   Arena *arena = &challenger->copies->call->context->arena;
   Samples times = {0}, gains = {0}; // the logarithms of the ratios
-  double end = clock_seconds() + pairing_seconds;
+  double end = clock_seconds() + pairing_seconds, fastest_other = INFINITY;
   while (gains.count < MAX_PAIRS && (gains.count < ENOUGH_PAIRS || clock_seconds() < end)) {
     double other = gains.count % 2 ? runner_time(incumbent) : 0, own = runner_time(challenger);
     if (gains.count % 2 == 0) other = runner_time(incumbent);
     ARRAY_PUSH(arena, &times, own);
     ARRAY_PUSH(arena, &gains, log(other / own));
-    if (gains.count >= MIN_PAIRS && samples_quantile(&gains, 0.75) < log(hopeless)) break;
+    // A stall or two can make a few ratios hopeless, but they leave the fastest times alone.
+    fastest_other = fmin(fastest_other, other);
+    if (gains.count >= MIN_PAIRS && samples_quantile(&gains, 0.75) < log(hopeless) &&
+        fastest_other < hopeless * samples_quantile(&times, 0))
+      break;
   }
   double gain = samples_quantile(&gains, 0.5);
   return (DuelResult){.kind = gain > fmax(log(worthwhile), median_doubt(&gains)) ? DUEL_WON : DUEL_LOST,

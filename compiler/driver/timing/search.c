@@ -6,9 +6,10 @@
 #include "support/integers.h"
 #include "support/random.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MAX_LOSSES = 80, RANDOM_ATTEMPTS = 4096, ATTEMPTS_PER_RADIUS = 32 };
+enum { MAX_LOSSES = 80, RANDOM_ATTEMPTS = 4096, ATTEMPTS_PER_RADIUS = 32, MAJORITY = 3 };
 
 static const int single_steps[] = {-2, 2, -4, 4, -1, 1, -3, 3};
 
@@ -68,4 +69,11 @@ void search_accept(Search *search, const int *point) {
     search->best[i] = point[i];
   }
   search->losses = 0;
+}
+
+bool rematches_suffice(double claimed, const double *speedups, int count) {
+  if (count == 1) return fabs(speedups[0] - claimed) < (claimed - 1) / 2;
+  int faster = 0;
+  for (int i = 0; i < count; i++) faster += speedups[i] > 1;
+  return faster >= MAJORITY || count - faster >= MAJORITY;
 }

@@ -20,3 +20,7 @@ Search search_new(Arena *arena, const Space *space, const int *first);
 // A point that has not been tried; null once there is none, or none seems worth trying.
 const int *search_next(Search *search);
 void search_accept(Search *search, const int *point); // it beat the best
+
+// Whether a winner has been timed again often enough: the first of these speedups gives, to within half, the
+// gain that the search `claimed`, or three agree on whether there is any. Their median is then the verdict.
+bool rematches_suffice(double claimed, const double *speedups, int count);
