@@ -111,7 +111,8 @@ static void next_panel_find(Sweep *sweep) {
   Op *first = sweep->source.pointer;
   if (sweep->next_tile.first) {
     rows = sweep->next_tile.rows;
-    first = build_pointer_cast(builder, sweep->next_tile.first, first->type.element);
+    first = build_offset(builder, build_pointer_cast(builder, sweep->next_tile.first, first->type.element),
+                         grid->columns.range.lo);
   }
   Op *column = plus(builder, grid->columns.position, panel_columns(grid));
   Op *is_beside = is_below(builder, column, grid->columns.range.hi);

@@ -1,5 +1,6 @@
 #include "lower/vectorize/warp.h"
 
+#include "ir/scalar.h"
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/lanes.h"
 
@@ -221,11 +222,13 @@ static void warp_body(WarpBuilder *self) {
   const WarpArguments *arguments = &self->arguments;
   Op *c_stride = build_i64(builder, warp->c_stride);
   Op *clear = both(builder, arguments->clear, build_bool(builder, warp_can_clear(warp->intrinsic)));
+  // Only the negative zero leaves every bias as it is.
+  uint64_t zero = warp->has_bias ? scalar_from_double(type.element, -0.0) : 0;
   for (Branch branch = branch_on(builder, clear); branch_next(&branch);)
     for (int i = 0; i < count; i++)
       build_write(builder, self->accumulators[i], NULL,
                   branch.is_taken
-                      ? build_constant(builder, type, 0)
+                      ? build_constant(builder, type, zero)
                       : fragment_read_sums(builder, warp, c_address(self, arguments->c, c_stride, i)));
   if (warp->has_bias) bias_add(self);
   for (int role = ROLE_A; role <= ROLE_B; role++)
