@@ -95,5 +95,6 @@ static Target *least_target(Context *context, const Intrinsic *intrinsic) {
 }
 
 bool codegen_check_intrinsic(Context *context, const Intrinsic *intrinsic) {
-  return passes(context, (Trial){least_target(context, intrinsic), intrinsic});
+  return passes(context, (Trial){least_target(context, intrinsic), intrinsic}) &&
+         (!intrinsic->lanewise || codegen_check_intrinsic(context, intrinsic->lanewise));
 }

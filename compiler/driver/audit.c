@@ -229,5 +229,9 @@ Audit intrinsic_audit(Context *context, const Intrinsic *intrinsic, const Target
   Text output = {.arena = &context->arena};
   Isolation child = isolate(context, subject_report, &(Subject){intrinsic, native}, AUDIT_SECONDS, &output);
   if (!child.finished) return (Audit){AUDIT_FAILED, child.complaint};
-  return (Audit){(Verdict)(output.bytes[0] - '0'), output.bytes + 1};
+  Audit audit = {(Verdict)(output.bytes[0] - '0'), output.bytes + 1};
+  if (audit.verdict != AUDIT_PASSED || !intrinsic->lanewise) return audit;
+  Audit second = intrinsic_audit(context, intrinsic->lanewise, native);
+  if (second.verdict == AUDIT_PASSED) return audit;
+  return (Audit){second.verdict, string_format(&context->arena, "lane by lane, %s", second.detail)};
 }

@@ -133,7 +133,9 @@ static Terms terms_of_lane(const AuditInput *input, const Intrinsic *intrinsic, 
   for (int64_t k = 0; k <= intrinsic->k; k++) {
     bool is_subnormal = false;
     long double term = k == intrinsic->k ? operand_at(input, intrinsic, ROLE_C, at[0], at[1], &is_subnormal)
-                                         : operand_at(input, intrinsic, ROLE_A, at[0], k, &is_subnormal);
+                       : intrinsic->is_lanewise
+                           ? operand_at(input, intrinsic, ROLE_A, k, at[1], &is_subnormal)
+                           : operand_at(input, intrinsic, ROLE_A, at[0], k, &is_subnormal);
     if (k < intrinsic->k) term *= operand_at(input, intrinsic, ROLE_B, k, at[1], &is_subnormal);
     terms_add(&terms, term, is_subnormal && intrinsic->flushes_subnormals);
   }

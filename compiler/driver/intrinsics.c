@@ -21,6 +21,7 @@ static void intrinsic_print(Arena *arena, const Intrinsic *entry) {
     if (operands[role].is_limited)
       printf("; exact when %s is in [%" PRId64 ", %" PRId64 "]", operands[role].name, operands[role].low,
              operands[role].high);
+  if (entry->lanewise) printf("; also lane by lane");
   if (entry->is_sparse) printf("; for gemm_sp");
   puts(entry->flushes_subnormals ? "; flushes subnormals" : "");
 }
