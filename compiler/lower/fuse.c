@@ -103,13 +103,15 @@ static void inform_operands(Fuser *fuser, const Op *op) {
   Tile use = fuser->tiles[op->id];
   if (!is_recipe(op) || use.is_stored) use = (Tile){.reader = op, .until = timeline->moment[op->id]};
   use.is_repeated |= op->code == OP_BROADCAST;
-  use.is_moved |= op_is_rearrangement(op) || op->code == OP_REPACK || op->code == OP_GEMM;
+  use.is_moved |= op_is_rearrangement(op) || op->code == OP_REPACK || op_is_product(op);
   for (int i = 0; i < op->operand_count; i++) {
     if (!is_recipe(op->operands[i])) continue;
     Tile *operand = &fuser->tiles[op->operands[i]->id];
     const Op *loop = loop_between(op->operands[i], op);
     int until = loop && timeline->end[loop->id] > use.until ? timeline->end[loop->id] : use.until;
-    operand->is_shared |= use.is_shared || (operand->reader && operand->reader != use.reader);
+    // A thin product runs instead of the other one that reads its operands.
+    operand->is_shared |= use.is_shared || (operand->reader && operand->reader != use.reader &&
+                                            use.reader->code != OP_GEMM_THIN);
     operand->is_repeated |= use.is_repeated || loop;
     operand->is_moved |= use.is_moved;
     if (until > operand->until) operand->until = until;
