@@ -160,13 +160,13 @@ typedef struct Factors {
 } Factors;
 
 static Factors factors_declare(Writer *writer, const Element *sum, const char *const *extents,
-                               const char *const *subscripts) {
+                               const char *const *subscripts, bool must_run_along_k) {
   static const int axes[2][2] = {{0, 2}, {2, 1}};
   const Element *elements[2];
   factor_elements_pick(writer, sum, elements);
   Factors factors;
   for (int i = 0; i < 2; i++) {
-    bool is_swapped = factors.is_transposed[i] = pick_percent(writer, 30);
+    bool is_swapped = factors.is_transposed[i] = pick_percent(writer, 30) || (i == 1 && must_run_along_k);
     const char *rows = pick_percent(writer, 15) ? size_pick(writer) : extents[axes[i][0]];
     const Name *input = input_new(writer, elements[i], data_for(sum),
                                   pair_text(writer, rows, extents[axes[i][1]], is_swapped));
@@ -207,8 +207,10 @@ static void tiled_product_close(Writer *writer, const Name *sums, int local_coun
 
 bool tiled_product_write(Writer *writer) {
   static const int tiles[] = {8, 6, 16, 17, 24, 32, 48, 64, 130};
-  static const char *const extents[] = {"M", "N * 2", "K * 2 + 1"};
+  static const int thin_tiles[][3] = {{1, 17, 128}, {2, 8, 130}, {3, 32, 256}, {6, 6, 200}, {17, 24, 256}};
   if (writer->block_depth) return false;
+  const int *thin = pick_percent(writer, 30) ? PICK(thin_tiles) : NULL;
+  const char *const extents[] = {"M", "N * 2", thin ? "K * 15 + 1" : "K * 2 + 1"};
   int local_count = writer->locals.count;
   const Element *sum = sum_element_pick(writer);
   Range ranges[3];
@@ -216,12 +218,12 @@ bool tiled_product_write(Writer *writer) {
   const char *heads[3];
   for (int i = 0; i < 3; i++) {
     ranges[i] = (Range){local_new(writer, NAME_COUNTER, "n", type_scalar(&element_i64))->name, extents[i],
-                        PICK(tiles)};
+                        thin ? thin[i] : PICK(tiles)};
     windows[i] = FORMAT("%s:+%d", ranges[i].counter, ranges[i].step);
     heads[i] = FORMAT("%s in 0..%s step %d", ranges[i].counter, extents[i], ranges[i].step);
   }
   writer->locals.count--; // the last counter is not in scope yet
-  Factors factors = factors_declare(writer, sum, extents, windows);
+  Factors factors = factors_declare(writer, sum, extents, windows, thin != NULL);
   parallel_open(writer, ranges, 2, FORMAT("parallel %s, %s", heads[0], heads[1]));
   Type type = matrix(sum, ranges[0].step, ranges[1].step, false);
   const Name *sums = pick_percent(writer, 20) ? NULL : var_declare(writer, type, data_for(sum));
@@ -309,7 +311,7 @@ bool product_nest_write(Writer *writer) {
     extents[i] = pick_percent(writer, 70) ? sizes[i] : FORMAT("%d", extent_pick(writer, 33));
     subscripts[i] = nest_subscript(writer, counters, i);
   }
-  Factors factors = factors_declare(writer, sum, extents, subscripts);
+  Factors factors = factors_declare(writer, sum, extents, subscripts, false);
   Type type = matrix(sum, 17, 17, false);
   const Name *base = pick_percent(writer, 25) ? var_declare(writer, type, data_for(sum))
                                               : buffer_new(writer, type, USE_ACCUMULATE, data_for(sum));
