@@ -29,6 +29,19 @@ Op *lanes_pick(Builder *builder, Op *const *vectors, int count, const int *picks
   return result;
 }
 
+// Pins the vectors between the rounds of a deep network of small elements. LLVM would search through all of
+// it for shorter ways, which takes longer than the rest of a kernel and finds none.
+static void lanes_settle(Builder *builder, Op **vectors, int count) {
+  enum { LEAST_DEEP_COUNT = 8 };
+  if (count < LEAST_DEEP_COUNT || vectors[0]->type.element->bits >= element_u32.bits) return;
+  for (int i = 0; i < count; i++) {
+    Op *variable = build_variable(builder, vectors[i]->type);
+    build_write(builder, variable, NULL, vectors[i]);
+    vectors[i] = build_op(builder, OP_READ, vectors[i]->type, OPERANDS(variable, build_i64(builder, 0)),
+                          ATTRIBUTE(access.is_pinned, true));
+  }
+}
+
 // A square is transposed by swapping blocks across its diagonal, of half the size each time. No element
 // moves further than it must, which suits processors whose shuffles are slow across a vector's halves.
 static void lanes_transpose(Builder *builder, Op **vectors, int count, int granule) {
@@ -36,6 +49,7 @@ static void lanes_transpose(Builder *builder, Op **vectors, int count, int granu
   int *low = ARENA_ARRAY(&builder->context->arena, int, width);
   int *high = ARENA_ARRAY(&builder->context->arena, int, width);
   for (int distance = count / 2; distance; distance /= 2) {
+    lanes_settle(builder, vectors, count);
     int block = distance * granule;
     for (int lane = 0; lane < width; lane++) {
       low[lane] = lane / block % 2 ? width + lane - block : lane;
@@ -63,6 +77,7 @@ void lanes_interleave(Builder *builder, Op **vectors, int count, int granule) {
   for (int lane = 0; lane < 2 * width; lane++)
     zipped[lane] = lane / granule % 2 * width + lane / granule / 2 * granule + lane % granule;
   for (int done = 1; done < count; done *= 2) {
+    lanes_settle(builder, vectors, count);
     Op **before = (Op **)arena_copy(arena, (const void *)vectors, (size_t)count * sizeof(Op *));
     for (int i = 0; i < count; i++)
       vectors[i] = build_shuffle(builder, before[i / 2], before[i / 2 + count / 2], width,

@@ -172,20 +172,37 @@ static int move_compare(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
+// A block's rows, or the elements of one, in the order that they have in the pack.
+static int *axis_order(const Pack *pack, int count, bool is_of_rows) {
+  Move *moves = ARENA_ARRAY(pack->site.vectorizer->arena, Move, count);
+  for (int i = 0; i < count; i++)
+    moves[i] = (Move){offset_in_block(pack, is_of_rows ? i : 0, is_of_rows ? 0 : i), i};
+  if (pack->rows > 1) qsort(moves, (size_t)count, sizeof *moves, move_compare);
+  int *order = ARENA_ARRAY(pack->site.vectorizer->arena, int, count);
+  for (int i = 0; i < count; i++) order[i] = moves[i].lane;
+  return order;
+}
+
 // Interleaves the rows, where the shape allows, and returns each element's move, in the pack's order.
 static Move *block_arrange(const Pack *pack, Op **rows) {
+  Builder *builder = pack->site.vectorizer->builder;
+  Arena *arena = pack->site.vectorizer->arena;
   int width = block_length(pack);
+  const int *row_order = axis_order(pack, pack->rows, true), *column_order = axis_order(pack, width, false);
+  Op **given = (Op **)arena_copy(arena, (const void *)rows, (size_t)pack->rows * sizeof(Op *));
+  for (int i = 0; pack->rows > 1 && i < pack->rows; i++)
+    rows[i] = lanes_pick(builder, &given[row_order[i]], width, column_order);
   int granule = 1;
-  while (granule < width && offset_in_block(pack, 0, granule) == granule) granule++;
+  while (granule < width && offset_in_block(pack, 0, column_order[granule]) == granule) granule++;
   if (width % granule || !int_is_power_of_two(width / granule) || !int_is_power_of_two(pack->rows))
     granule = width;
-  lanes_interleave(pack->site.vectorizer->builder, rows, pack->rows, granule);
+  lanes_interleave(builder, rows, pack->rows, granule);
 
-  Move *moves = ARENA_ARRAY(pack->site.vectorizer->arena, Move, pack->rows * width);
+  Move *moves = ARENA_ARRAY(arena, Move, pack->rows * width);
   for (int row = 0; row < pack->rows; row++)
     for (int column = 0; column < width; column++)
       moves[row * width + column] =
-          (Move){offset_in_block(pack, row, column),
+          (Move){offset_in_block(pack, row_order[row], column_order[column]),
                  (column / granule * pack->rows + row) * granule + column % granule};
   qsort(moves, (size_t)pack->rows * (size_t)width, sizeof *moves, move_compare);
   return moves;
