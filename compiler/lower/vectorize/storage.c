@@ -25,7 +25,8 @@ static void sparse_grains_require(Vectorizer *vectorizer, const Op *gemm) {
   grains_require(vectorizer, gemm->operands[ROLE_A], lanes, (int64_t)WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT);
   grains_require(vectorizer, gemm->operands[OPERAND_CODES], lanes, 1);
   grains_require(vectorizer, gemm->operands[ROLE_B], product->sparse.grain, product->sparse.columns);
-  grains_require(vectorizer, gemm->operands[ROLE_C], lanes, product->route == ROUTE_ADDRESSED ? lanes : 1);
+  grains_require(vectorizer, gemm->operands[ROLE_C], lanes,
+                 product->route == ROUTE_ADDRESSED ? lanes : product->sparse.columns);
 }
 
 void storage_plan(Vectorizer *vectorizer, const Function *function) {
