@@ -217,10 +217,24 @@ static void walk_take_over(Vectorizer *vectorizer, Walk *walk, const Op *store) 
                  .state = walk->state};
 }
 
+// Statements on a few vectors compute all of them, wanted or not. What the stack held there often reads as
+// subnormal numbers, on which arithmetic is very slow.
+static void unwanted_results_clear(Vectorizer *vectorizer, const Op *reduce, Op *local) {
+  bool is_partial = false;
+  for (int axis = 0; axis < local->type.rank; axis++)
+    is_partial |=
+        !interval_is_whole(vectorizer->storage[local->id].wanted.axes[axis], local->type.extents[axis]);
+  Op zeros = {.code = OP_CONSTANT, .type = reduce->type};
+  if (is_partial && element_is_float(local->type.element) &&
+      walk_unrolls(&(Walk){.tile = &zeros, .plan = vector_plan(vectorizer, &zeros, local)}))
+    vectorize_zeros(vectorizer, local);
+}
+
 Op *vectorize_reduce(Vectorizer *vectorizer, const Op *reduce, Op *local) {
   Builder *builder = vectorizer->builder;
   Reduction reduction = reduction_new(vectorizer, reduce, local);
   Walk walk = reduction_walk(vectorizer, reduce, &reduction);
+  if (local) unwanted_results_clear(vectorizer, reduce, local);
   const Op *store = vectorizer->storage[reduce->id].partner;
   if (store) walk_take_over(vectorizer, &walk, store);
   if (local && walk.plan.axis != reduction.axis) {
