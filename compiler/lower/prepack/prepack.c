@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-enum { COPIED_AT_ONCE = 4096 };
+// The interpreter pays for a whole tile however short the row is.
+enum { COPIED_AT_ONCE = 128 };
 
 static void copy_checks(Writer *writer, bool has_buffers) {
   for (int i = 0; i < writer->plan->checks.count; i++) {
