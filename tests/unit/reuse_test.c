@@ -1,4 +1,4 @@
-// Packs that a thread keeps, and a b that is streamed or swept. The target's cache is made tiny, so
+// Packs that a thread keeps, and a b that is streamed or swept. The target's caches are made tiny, so
 // that small matrices take each of those ways. Results are compared with the interpreter's on the source.
 #include "support/agreement.h"
 #include "support/test.h"
@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-enum { TINY_CACHE_BYTES = 512 };
+// The second holds a tile of b as it lies if N is 48, and not if it is 96.
+enum { FIRST_CACHE_BYTES = 512, SECOND_CACHE_BYTES = 20000 };
 
 // The body runs for each m and n, with `acc` declared before it and stored after it.
 static Specimen specimen_of(const char *type, const char *body) {
@@ -23,7 +24,8 @@ static Specimen specimen_of(const char *type, const char *body) {
   Specimen specimen = specimen_new("native", NULL, text);
   context_free(context);
   Target *target = arena_copy(&specimen.context->arena, specimen.lowering.target, sizeof *target);
-  target->l1_bytes = TINY_CACHE_BYTES;
+  target->l1_bytes = FIRST_CACHE_BYTES;
+  target->l2_bytes = SECOND_CACHE_BYTES;
   specimen.lowering.target = specimen.pipeline->targets.items[0] = target;
   return specimen;
 }
@@ -85,6 +87,27 @@ START_TEST(every_way_gives_the_same_product) {
 }
 END_TEST
 
+// Tiles of several warps each way. B is wider than C, so a panel may be inside it and yet be wanted in part.
+START_TEST(a_run_of_warps_moves_all_its_operands) {
+  Specimen specimen = specimen_new(
+      "native", NULL,
+      "kernel k(M: size, N: size, A: bf16[M, 32], B: bf16[32, N + 200], D: f32[1, N], out C: f32[M, N]) {"
+      "  parallel m in 0..M step 24, n in 0..N step 192 {"
+      "    var row: f32[1, 192] = D[:, n:+192];"
+      "    var acc: f32[24, 192] = row;"
+      "    gemm(A[m:+24, :], B[:, n:+192], acc);"
+      "    C[m:+24, n:+192] = acc;"
+      "  }"
+      "}");
+  Executable *code = specimen_compile(&specimen);
+  for (int64_t columns = 176; columns <= 208; columns += 8)
+    for (int64_t rows = 23; rows <= 83; rows += 60)
+      specimen_check_compiled(&specimen, code, (int64_t[]){rows, columns});
+  executable_free(code);
+  context_free(specimen.context);
+}
+END_TEST
+
 // The last job is a helper's, and leaves nothing for the others.
 static void run_backwards(void *context, tile_job *job, void *argument, int count) {
   (void)context;
@@ -136,6 +159,7 @@ Suite *test_suite(void) {
   TCase *tests = tcase_create("reuse");
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, every_way_gives_the_same_product, 0, COUNT_OF(kernels));
+  tcase_add_test(tests, a_run_of_warps_moves_all_its_operands);
   tcase_add_test(tests, a_helper_forgets_its_packs_between_calls);
   tcase_add_test(tests, a_tile_with_a_packed_part_is_kept);
   tcase_add_test(tests, iterations_that_share_a_pack_are_neighbours);

@@ -9,8 +9,8 @@
 // processor's prefetcher to follow. Many warps would lose more by moving their sums.
 enum { DEPTH_FOR_ONE = 32, DEPTH_FOR_FEW = 64, FEW_WARPS = 8 };
 
-// Rows that lie this close spread over the sets of the second cache and take few pages, and the first cache's
-// prefetcher follows them. So they need no copy, and the sums stay in registers for the whole depth.
+// The first cache's prefetcher follows rows that lie this close. If the second cache holds them as they lie,
+// they need no copy, and the sums stay in registers for the whole depth.
 enum { CLOSE_ROW_BYTES = 1024 };
 
 typedef struct Sweep {
@@ -55,7 +55,9 @@ static Op *needs_copy(const Grid *grid) {
   Builder *builder = grid->vectorizer->builder;
   if (converts(grid)) return build_bool(builder, true);
   Op *stride = stream_of_tile(grid->vectorizer, source_load(grid)).stride;
-  return is_below(builder, build_i64(builder, CLOSE_ROW_BYTES), build_unary(builder, OP_ABS, stride));
+  int64_t room = grid->vectorizer->lowering->target->l2_bytes / 2;
+  int64_t furthest = int_min(CLOSE_ROW_BYTES, room / distribution_extent(grid->warp.b, 0));
+  return is_below(builder, build_i64(builder, furthest), build_unary(builder, OP_ABS, stride));
 }
 
 Op *sweep_condition(const Grid *grid) {
