@@ -21,6 +21,30 @@ Op *adapt_source(Rewriter *rewriter, const Op *value, const Range *ranges) {
   return source;
 }
 
+Op *adapt_values(Rewriter *rewriter, const Op *gemm, const Range *ranges, Role role) {
+  Problem problem = problem_of_gemm(gemm, ranges);
+  Op *value = adapt_source(rewriter, gemm->operands[role], ranges);
+  return problem.factors[role].is_exact ? value
+                                        : build_convert(&rewriter->builder, value, problem.accumulator);
+}
+
+static Op *build_is_inside(Builder *builder, Op *region, int axis, int64_t position) {
+  Subscript at[2];
+  for (int i = 0; i < 2; i++)
+    at[i] = (Subscript){SUBSCRIPT_POSITION, .start = build_i64(builder, i == axis ? position : 0)};
+  return build_op(builder, OP_INSIDE, type_scalar(&element_bool), OPERANDS(build_view(builder, region, at)),
+                  PLAIN);
+}
+
+Op *build_ends_within(Builder *builder, Op *matrix, int axis, int64_t count) {
+  for (; matrix->code == OP_TRANSPOSE || op_has(matrix, TRAIT_ELEMENTWISE); matrix = matrix->operands[0])
+    axis ^= matrix->code == OP_TRANSPOSE;
+  if (matrix->code != OP_LOAD) return build_bool(builder, false);
+  Op *goes_on = build_is_inside(builder, matrix->operands[0], axis, count);
+  return build_binary(builder, OP_AND, build_is_inside(builder, matrix->operands[0], axis, 0),
+                      build_unary(builder, OP_NOT, goes_on));
+}
+
 static Op *build_oriented(Builder *builder, Op *value, const Element *element, bool is_swapped) {
   return build_convert(builder, is_swapped ? build_transpose(builder, value) : value, element);
 }
@@ -29,10 +53,8 @@ static Op *build_factor(Rewriter *rewriter, const Op *gemm, const Range *ranges,
                         Role role) {
   Builder *builder = &rewriter->builder;
   Role source = match->is_swapped ? ROLE_B - role : role;
-  Problem problem = problem_of_gemm(gemm, ranges);
-  Op *value = adapt_source(rewriter, gemm->operands[source], ranges);
-  if (!problem.factors[source].is_exact) value = build_convert(builder, value, problem.accumulator);
-  return build_oriented(builder, value, match->intrinsic->operands[role].element, match->is_swapped);
+  return build_oriented(builder, adapt_values(rewriter, gemm, ranges, source),
+                        match->intrinsic->operands[role].element, match->is_swapped);
 }
 
 static void build_gemm(Builder *builder, Op *const *factors, Op *c, Op *clear, const Product *product) {

@@ -7,6 +7,13 @@
 // The new value of `value`, without the conversions that change nothing.
 Op *adapt_source(Rewriter *rewriter, const Op *value, const Range *ranges);
 
+// The new value of a product's A or B, in any element that holds the values which it multiplies.
+Op *adapt_values(Rewriter *rewriter, const Op *gemm, const Range *ranges, Role role);
+
+// Whether the region that a matrix is loaded from starts inside its buffer, and leaves it within `count`
+// along `axis`. False if there is no such region.
+Op *build_ends_within(Builder *builder, Op *matrix, int axis, int64_t count);
+
 // A local that holds C as an entry wants it, unless `clear` is true: then C is not read.
 Op *adapt_stage(Builder *builder, Op *c, Op *clear, const Element *element, bool is_swapped);
 

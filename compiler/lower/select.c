@@ -1,7 +1,8 @@
 // Gives each product its table entry: the one that the kernel names, or else the best that is exact.
-// match.c judges the entries and adapt.c rewrites the product; this file decides, and says why.
-#include "lower/adapt.h"
+// match.c judges the entries, adapt.c rewrites the product and thin.c may give it a second route; this file
+// decides, and says why.
 #include "lower/passes.h"
+#include "lower/thin.h"
 #include "support/diagnostic.h"
 
 #include <inttypes.h>
@@ -12,6 +13,7 @@ typedef struct Selector {
   Arena *arena;
   IntrinsicList entries;
   const Range *ranges;
+  ThinPlanner thin;
   bool failed;
 } Selector;
 
@@ -137,7 +139,7 @@ static Op *select_rule(Rewriter *rewriter, Op *op) {
                                                        : choose_best(selector, op, matches);
   if (chosen) {
     if (selector->lowering->explanation) explain(selector, op, &problem, matches, chosen);
-    adapt_gemm(rewriter, op, selector->ranges, chosen);
+    thin_route(&selector->thin, rewriter, op, chosen);
   }
   selector->failed |= !chosen;
   arena_free(&scratch);
@@ -150,6 +152,7 @@ const Function *pass_select(Lowering *lowering, const Function *function) {
                        .arena = arena,
                        .entries = tables_intrinsics_for(lowering->tables, lowering->target),
                        .ranges = function_ranges(arena, function)};
+  selector.thin = thin_planner_new(lowering, function, selector.entries, selector.ranges);
   const Function *selected =
       function_rewrite(lowering->context, function, LEVEL_DISTRIBUTED, select_rule, &selector);
   return selector.failed ? NULL : selected;

@@ -33,11 +33,7 @@ static Op *fold_pair(Builder *builder, Fold fold, Op *a, Op *b, int distance) {
                       build_shuffle(builder, a, b, side, high));
 }
 
-// The last square moves back to end with the last row.
-void fold_squares(Builder *builder, Fold fold, Op *vectors, int side, Interval wanted, int64_t rows,
-                  Op *results) {
-  Op *first = lesser(builder, build_counted_for(builder, wanted.lo, wanted.hi, side),
-                     build_i64(builder, rows - side));
+Op *fold_square(Builder *builder, Fold fold, Op *vectors, Op *first, int side) {
   Op **square = ARENA_ARRAY(&builder->context->arena, Op *, side);
   for (int row = 0; row < side; row++)
     square[row] = build_read(builder, type_vector(vectors->type.element, side), vectors,
@@ -45,6 +41,14 @@ void fold_squares(Builder *builder, Fold fold, Op *vectors, int side, Interval w
   for (int distance = side / 2; distance; distance /= 2)
     for (int row = 0; row < distance; row++)
       square[row] = fold_pair(builder, fold, square[row], square[row + distance], distance);
-  build_write(builder, results, first, square[0]);
+  return square[0];
+}
+
+// The last square moves back to end with the last row.
+void fold_squares(Builder *builder, Fold fold, Op *vectors, int side, Interval wanted, int64_t rows,
+                  Op *results) {
+  Op *first = lesser(builder, build_counted_for(builder, wanted.lo, wanted.hi, side),
+                     build_i64(builder, rows - side));
+  build_write(builder, results, first, fold_square(builder, fold, vectors, first, side));
   builder_leave(builder);
 }

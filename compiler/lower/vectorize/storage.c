@@ -42,6 +42,8 @@ void storage_plan(Vectorizer *vectorizer, const Function *function) {
     if (op_written_region(op)) vectorizer->storage[region_root(op_written_region(op))->id].is_written = true;
     prefetch_note_pass(vectorizer, op);
     if (op->code == OP_GEMM_SP) sparse_grains_require(vectorizer, op);
+    if (op->code == OP_GEMM_THIN)
+      grains_require(vectorizer, op->operands[ROLE_C], 1, lanewise_square_side(op->as.product->intrinsic));
     if (op->code != OP_GEMM) continue;
     const Product *product = op->as.product;
     const Intrinsic *intrinsic = product->intrinsic;

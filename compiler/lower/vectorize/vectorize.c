@@ -54,6 +54,7 @@ static Op *vectorize_op(Rewriter *rewriter, Op *op) {
   case OP_GEMM:
     (product_is_small(op) ? vectorize_small_product : vectorize_product)(vectorizer, op);
     return NULL;
+  case OP_GEMM_THIN: vectorize_thin_product(vectorizer, op); return NULL;
   case OP_GEMM_SP: vectorize_sparse_product(vectorizer, op); return NULL;
   default: break;
   }

@@ -88,6 +88,10 @@ bool pack_goes_by_rows(Vectorizer *vectorizer, const Op *tile,
 Op *pack_allocate(Vectorizer *vectorizer, const Element *element, const Distribution *distribution);
 Op *pack_offset(Builder *builder, const Distribution *distribution, int axis, Op *position);
 
+// lanewise.c
+int lanewise_square_side(const Intrinsic *entry); // it touches c in whole multiples of so many columns
+void vectorize_thin_product(Vectorizer *vectorizer, const Op *gemm);
+
 // product.c and sparse.c
 void vectorize_sparse_product(Vectorizer *vectorizer, const Op *gemm);
 void vectorize_product(Vectorizer *vectorizer, const Op *gemm);
