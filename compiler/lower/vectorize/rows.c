@@ -22,9 +22,37 @@ static Op *zeros_build(Vectorizer *vectorizer, const Element *element, int64_t c
   return zeros;
 }
 
-static Rows rows_of_load(Vectorizer *vectorizer, const Op *load, int64_t padded_depth, Interval wanted,
+// Whether the wanted rows of a dense buffer, read on up to `end`, stay within its memory.
+static Op *overrun_is_safe(Vectorizer *vectorizer, Op *region, Interval wanted, Op *end) {
+  Builder *builder = vectorizer->builder;
+  const Op *root = region_root(region);
+  bool is_dense = root->code == OP_BUFFER && root->operands[0]->code == OP_ARGUMENT &&
+                  !builder->function->parameters[root->operands[0]->as.index].has_strides;
+  if (!is_dense) return build_bool(builder, false);
+  Op *count = product_of(builder, vectorize_scalar(vectorizer, root->operands[1]),
+                         vectorizer->storage[root->id].strides[0]);
+  Op *first = row_probe(&(Site){.vectorizer = vectorizer}, region, wanted.lo, end).offset;
+  Op *last = row_probe(&(Site){.vectorizer = vectorizer}, region, plus(builder, wanted.hi, -1), end).offset;
+  return is_at_most(builder, greater(builder, first, last), count);
+}
+
+// Where b is zero, integers add nothing whatever a holds. So a row that ends within a step can run on into
+// the next, which spares a copy of all of a when K is not a whole number of steps.
+static Op *rows_may_overrun(Vectorizer *vectorizer, const Op *gemm, Interval inside, Interval wanted,
+                            Interval depth) {
+  Builder *builder = vectorizer->builder;
+  const Op *load = gemm->operands[ROLE_A];
+  if (!element_is_integer(load->type.element)) return build_bool(builder, false);
+  Op *b_end = tile_support(vectorizer, gemm->operands[ROLE_B]).axes[0].hi;
+  Op *starts_inside = interval_covers(builder, inside, (Interval){depth.lo, plus(builder, depth.lo, 1)});
+  return both(builder, both(builder, starts_inside, is_at_most(builder, b_end, inside.hi)),
+              overrun_is_safe(vectorizer, load->operands[0], wanted, depth.hi));
+}
+
+static Rows rows_of_load(Vectorizer *vectorizer, const Op *gemm, int64_t padded_depth, Interval wanted,
                          Interval depth) {
   Builder *builder = vectorizer->builder;
+  const Op *load = gemm->operands[ROLE_A];
   const Op *region = load->operands[0];
   Op *zero = build_i64(builder, 0);
   Rows rows = {.depth = depth, .in_place = build_bool(builder, false)};
@@ -43,8 +71,12 @@ static Rows rows_of_load(Vectorizer *vectorizer, const Op *load, int64_t padded_
     rows.zeros = zeros_build(vectorizer, load->type.element, padded_depth);
     rows.in_place = build_bool(builder, true);
   }
-  if (!interval_is_whole(bounds.box.axes[1], padded_depth))
-    rows.in_place = both(builder, rows.in_place, interval_covers(builder, bounds.box.axes[1], depth));
+  if (interval_is_whole(bounds.box.axes[1], padded_depth)) return rows;
+  Op *has_depth = interval_covers(builder, bounds.box.axes[1], depth);
+  if (rows.first)
+    has_depth = build_binary(builder, OP_OR, has_depth,
+                             rows_may_overrun(vectorizer, gemm, bounds.box.axes[1], wanted, depth));
+  rows.in_place = both(builder, rows.in_place, has_depth);
   return rows;
 }
 
@@ -56,7 +88,7 @@ Rows rows_find(Vectorizer *vectorizer, const Op *gemm, Interval wanted, Interval
   if (tile->code == OP_LOAD) {
     Span product = builder->span;
     builder->span = tile->span; // finding its rows may be all the code that a load's line has
-    rows = rows_of_load(vectorizer, tile, distribution_extent(distribution, 1), wanted, depth);
+    rows = rows_of_load(vectorizer, gemm, distribution_extent(distribution, 1), wanted, depth);
     builder->span = product;
   }
   rows.tile = tile;
