@@ -150,3 +150,27 @@ Op *rows_address(Vectorizer *vectorizer, const Rows *rows, Op *row, int64_t belo
                            rows->zeros);
   return strided ? build_select(builder, rows->in_place, found, strided) : found;
 }
+
+static const int64_t row_outside = INT64_MIN;
+
+RowList rows_list(Vectorizer *vectorizer, const Rows *rows, Interval wanted) {
+  Builder *builder = vectorizer->builder;
+  int64_t width = int_max(vectorizer->lowering->target->vector_bytes / element_bytes(&element_i64), 1);
+  Site site = {.vectorizer = vectorizer, .width = (int)width, .overhangs = true};
+  Op *offsets = storage_allocate(vectorizer, &element_i64, rows->tile->type.extents[0] + width);
+  Op *row = build_counted_for(builder, wanted.lo, wanted.hi, width);
+  Place place = region_place(&site, rows->gathered,
+                             (Index[]){index_linear(builder, row), index_uniform(rows->depth.lo)});
+  Op *offset =
+      place.offset->type.rank ? place.offset : index_value(&site, index_linear(builder, place.offset));
+  build_write(builder, offsets, row,
+              build_select(builder, place.mask, offset, build_i64(builder, row_outside)));
+  builder_leave(builder);
+  return (RowList){offsets, place.pointer, rows->zeros};
+}
+
+Op *row_list_address(Builder *builder, RowList list, Op *row) {
+  Op *offset = build_read(builder, type_scalar(&element_i64), list.offsets, row);
+  return build_select(builder, build_binary(builder, OP_EQ, offset, build_i64(builder, row_outside)),
+                      list.zeros, build_offset(builder, list.base, offset));
+}

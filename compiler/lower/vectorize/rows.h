@@ -29,3 +29,12 @@ void rows_enter(Vectorizer *vectorizer, Rows *rows, Interval wanted);
 
 // The address of the row `below` after `row`, at the start of the depth.
 Op *rows_address(Vectorizer *vectorizer, const Rows *rows, Op *row, int64_t below);
+
+// Gathered rows that are in place, found all at once: offsets from `base`, or a mark for those that are
+// outside.
+typedef struct RowList {
+  Op *offsets, *base, *zeros;
+} RowList;
+
+RowList rows_list(Vectorizer *vectorizer, const Rows *rows, Interval wanted);
+Op *row_list_address(Builder *builder, RowList list, Op *row);

@@ -20,8 +20,9 @@ typedef struct Sweep {
   Interval whole_depth;
   Op *slice_depth;
   Op *copy, *is_copied;
-  Op *warps; // down a panel, with the edge as one
-  Op *panel; // the current one, in the source
+  Op *warps;      // down a panel, with the edge as one
+  RowList a_list; // if its rows are gathered
+  Op *panel;      // the current one, in the source
   LookAhead ahead;
 } Sweep;
 
@@ -127,7 +128,7 @@ static void next_panel_find(Sweep *sweep) {
   sweep->ahead.rows = lesser(builder, rows, sweep->slice_depth);
 }
 
-// Only then can a run of warps go down them.
+// A run of warps can go down such rows, or down a list.
 static bool has_strided_rows(const Grid *grid) {
   return !grid->warp.a && !grid->a_rows.gathered;
 }
@@ -187,12 +188,18 @@ static void sweep_whole_warps(Sweep *sweep, int width, Op *has_copy) {
   Grid *grid = &sweep->grid;
   Builder *builder = grid->vectorizer->builder;
   Op *first = build_convert(builder, has_copy, &element_i64);
-  (has_strided_rows(grid) ? side_move_to_warp : side_loop_whole)(builder, &grid->rows, first);
+  bool is_listed = sweep->a_list.offsets != NULL, is_run = is_listed || has_strided_rows(grid);
+  (is_run ? side_move_to_warp : side_loop_whole)(builder, &grid->rows, first);
   WarpCall call =
       sweep_call(sweep, grid->rows.full, width, converts(grid) ? build_bool(builder, true) : has_copy);
   call_make_run(grid, &call, difference(builder, side_full_warps(builder, &grid->rows), first));
+  if (is_listed) {
+    call.warp.run = RUN_DOWN_LIST;
+    call.arguments.a_list = sweep->a_list;
+    call.arguments.a_list.offsets = build_offset(builder, sweep->a_list.offsets, grid->rows.position);
+  }
   warp_call(grid->vectorizer, call);
-  if (!has_strided_rows(grid)) builder_leave(builder);
+  if (!is_run) builder_leave(builder);
 }
 
 // A narrow panel has no copy, and neither has one with no whole warp.
@@ -240,6 +247,8 @@ void sweep_emit(Grid whole) {
 
   grid_enter_slices(grid, sweep.slice_depth);
   if (packs_a(grid)) rows_place(vectorizer, &grid->a_rows, grid->rows.range);
+  if (grid->a_rows.gathered && !packs_a(grid))
+    sweep.a_list = rows_list(vectorizer, &grid->a_rows, grid->rows.range);
   side_loop(builder, &grid->columns);
   for (int width = grid->columns.full; width; width = converts(grid) ? 0 : piece_after(width))
     for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->columns, width));

@@ -257,7 +257,10 @@ static void arguments_move_down(WarpBuilder *self, Op *warps) {
   WarpArguments *arguments = &self->arguments;
   Op *rows = times(builder, warps, warp->block.rows);
   for (int i = 0; i < warp_a_addresses(warp); i++)
-    arguments->a[i] = build_offset(builder, arguments->a[i], product_of(builder, rows, arguments->a_stride));
+    arguments->a[i] =
+        warp->run == RUN_DOWN_LIST
+            ? row_list_address(builder, arguments->a_list, plus(builder, rows, i))
+            : build_offset(builder, arguments->a[i], product_of(builder, rows, arguments->a_stride));
   arguments->c = build_offset(builder, arguments->c, times(builder, rows, warp->c_stride));
   if (warp->has_result)
     arguments->result =
@@ -282,7 +285,7 @@ static void arguments_move_across(WarpBuilder *self, Op *warps) {
 
 static void run_enter(WarpBuilder *self) {
   Op *warps = build_counted_for(&self->builder, build_i64(&self->builder, 0), self->arguments.count, 1);
-  (self->warp->run == RUN_DOWN ? arguments_move_down : arguments_move_across)(self, warps);
+  (self->warp->run == RUN_ACROSS ? arguments_move_across : arguments_move_down)(self, warps);
 }
 
 int warp_a_addresses(const Warp *warp) {
@@ -298,7 +301,13 @@ static int arguments_list(const Warp *warp, WarpArguments *arguments, Op ***list
   list[count++] = &arguments->c;
   list[count++] = &arguments->steps;
   list[count++] = &arguments->clear;
-  for (int i = 0; i < warp_a_addresses(warp); i++) list[count++] = &arguments->a[i];
+  if (warp->run == RUN_DOWN_LIST) {
+    list[count++] = &arguments->a_list.offsets;
+    list[count++] = &arguments->a_list.base;
+    list[count++] = &arguments->a_list.zeros;
+  } else {
+    for (int i = 0; i < warp_a_addresses(warp); i++) list[count++] = &arguments->a[i];
+  }
   if (warp->run != RUN_NONE) list[count++] = &arguments->count;
   if (warp->run == RUN_DOWN) list[count++] = &arguments->a_stride;
   if (warp->b_source) list[count++] = &arguments->b_stride;

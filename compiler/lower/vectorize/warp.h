@@ -3,10 +3,11 @@
 
 #include "lower/register_block.h"
 #include "lower/vectorize/fetch.h"
+#include "lower/vectorize/rows.h"
 
 // One call can do a run of warps. Their addresses are then ready while the multipliers are still busy with
 // the warp before, and a call for each would leave those idle for some fifty cycles.
-typedef enum { RUN_NONE, RUN_DOWN, RUN_ACROSS } RunDirection;
+typedef enum { RUN_NONE, RUN_DOWN, RUN_DOWN_LIST, RUN_ACROSS } RunDirection;
 
 // All that its code depends on. It is compared as bytes.
 typedef struct Warp {
@@ -37,6 +38,7 @@ typedef struct WarpArguments {
   Op *clear; // start from zero, and do not read c
   Op *bias, *adds_bias;
   Op *count, *a_stride; // of a run
+  RowList a_list;       // from its first row on, in place of `a`
   Op *b_stride, *b_copy;
   LookAhead ahead; // from this warp's share on
   FetchTurn turns[2];
