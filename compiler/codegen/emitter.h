@@ -5,7 +5,7 @@
 #include "codegen/lines.h"
 #include "codegen/values.h"
 
-// A task's first parameters in loop IR and in tile_abi.h, and a launch's operands before the captured.
+// The parameters that every task starts with, and the operands that every launch does.
 enum { TASK_PARAMETERS = 3, LAUNCH_OPERANDS = 2 };
 
 // The code for one target.

@@ -184,12 +184,16 @@ static void result_write(Writer *writer, const Name *sums) {
   const char *own = buffer->text, *name = sums->name;
   buffer->data = DATA_ANY; // it now holds more than small numbers
   int axis = pick_below(writer, 2);
-  switch (choose_weighted(&writer->chooser, (int[]){35, 15, 10, 10, 10, 20}, 6)) {
+  switch (choose_weighted(&writer->chooser, (int[]){25, 10, 10, 10, 10, 25, 10}, 7)) {
   case 0: line_write(writer, "%s = %s;", own, name); break;
   case 1: line_write(writer, "%s += %s;", own, name); break;
   case 2: line_write(writer, "atomic_add(%s, %s);", own, name); break;
   case 3: line_write(writer, "%s = %s - reduce_max(%s, axis = %d);", own, own, name, axis); break;
   case 4: line_write(writer, "%s = %s - reduce_max(%s, axis = %d);", own, name, own, axis); break;
+  case 5:
+    line_write(writer, "%s = %s - %s[%d:+%d, %d:+%d];", own, name, own, -axis, (int)type.extents[0], axis - 1,
+               (int)type.extents[1]);
+    break;
   default: line_write(writer, "%s = %s - %s;", own, name, place_in(writer, buffer, type, USE_READ).text);
   }
 }

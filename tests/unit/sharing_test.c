@@ -50,7 +50,7 @@ static const struct {
      BOTH_WAYS, NULL},
     {PRODUCT "if M % 2 == 0 { " OWN " += acc; } else { atomic_add(" OWN ", acc); }", BOTH_WAYS, NULL},
     {"for k in 0..K step 8 { gemm(A[m:+40, k:+8], B[k:+8, n:+144], " OWN "); }", BOTH_WAYS, NULL},
-    {PRODUCT "C" TILE "[39:+40:-1, -3:+144] = acc;", BOTH_WAYS, NULL},
+    {PRODUCT "C" TILE "[39:+40:-1, -10:+144] = acc;", BOTH_WAYS, NULL},
     {PRODUCT "C" TILE " = acc - reduce_max(acc, axis = 1);", BY_ROWS, NULL},
     {PRODUCT "if n == 0 { V[m:+40] += reshape(reduce_sum(acc, axis = 1), 40); } C" TILE " = acc;", BY_ROWS,
      NULL},
@@ -84,6 +84,30 @@ START_TEST(only_what_is_safe_is_shared) {
     specimen_check_lowered(&specimen, lowered, (int64_t[]){14 + _i % 2, 70, 5});
   }
   context_free(specimen.context);
+}
+END_TEST
+
+static const struct {
+  const char *type, *obstacle;
+} outputs[] = {{"u4", "writes elements that share bytes"}, {"softposit8", "calls a C function"}};
+
+START_TEST(some_table_types_are_not_shared) {
+  Context *context = context_new();
+  Text explanation = {.arena = &context->arena};
+  PipelineOptions options = {.explanation = &explanation};
+  ARRAY_PUSH(&context->arena, &options.tables,
+             source_read(context, SOURCE_DIR "/dsl-examples/posit.yaml", (Span){0}));
+  Pipeline *pipeline = pipeline_new(context, &options);
+  const char *text =
+      string_format(&context->arena,
+                    "kernel k(M: size, N: size, K: size, A: f32[M, K], B: f32[K, N], out C: %s[M, N]) {"
+                    "  parallel m in 0..M step 40, n in 0..N step 144 { var acc: f32[40, 144] = 0;" PRODUCT
+                    "C" TILE " = %s(acc); } }",
+                    outputs[_i].type, outputs[_i].type);
+  ck_assert(pipeline && pipeline_check(pipeline, source_from_text(context, "test.tile", text, strlen(text))));
+  ck_assert_ptr_nonnull(pipeline_lower(pipeline, LEVEL_LOOP));
+  ck_assert_ptr_nonnull(strstr(text_string(&explanation), outputs[_i].obstacle));
+  context_free(context);
 }
 END_TEST
 
@@ -199,6 +223,7 @@ Suite *test_suite(void) {
   TCase *tests = tcase_create("sharing");
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, only_what_is_safe_is_shared, 0, COUNT_OF(kernels));
+  tcase_add_loop_test(tests, some_table_types_are_not_shared, 0, COUNT_OF(outputs));
   tcase_add_loop_test(tests, any_number_of_threads_agrees_with_the_interpreter, 0, 3);
   tcase_add_loop_test(tests, the_bits_do_not_depend_on_the_threads, 0, COUNT_OF(results));
   suite_add_tcase(suite, tests);
