@@ -198,9 +198,14 @@ static void result_write(Writer *writer, const Name *sums) {
   }
 }
 
+// With a step of 1, an iteration's own part of a buffer lacks that axis.
+static bool own_part_is_a_matrix(const Writer *writer) {
+  return writer->ranges[0].step > 1 && writer->ranges[1].step > 1;
+}
+
 // Stores the sums in that way or in the usual one.
 static void tiled_product_close(Writer *writer, const Name *sums, int local_count) {
-  if (sums && pick_percent(writer, 60)) {
+  if (sums && own_part_is_a_matrix(writer) && pick_percent(writer, 60)) {
     result_write(writer, sums);
     writer->locals.count = local_count;
   } else if (pick_percent(writer, 60)) {
@@ -230,7 +235,9 @@ bool tiled_product_write(Writer *writer) {
   Factors factors = factors_declare(writer, sum, extents, windows, thin != NULL);
   parallel_open(writer, ranges, 2, FORMAT("parallel %s, %s", heads[0], heads[1]));
   Type type = matrix(sum, ranges[0].step, ranges[1].step, false);
-  const Name *sums = pick_percent(writer, 20) ? NULL : var_declare(writer, type, data_for(sum));
+  const Name *sums = own_part_is_a_matrix(writer) && pick_percent(writer, 20)
+                         ? NULL
+                         : var_declare(writer, type, data_for(sum));
   const char *c = sums ? sums->name : buffer_new(writer, type, USE_ACCUMULATE, data_for(sum))->text;
   const char *clear = pick_percent(writer, 25) ? FORMAT(", clear_accum = %s == 0", ranges[2].counter) : "";
   line_write(writer, "for %s { gemm(%s, %s, %s%s%s); }", heads[2], factors.texts[0], factors.texts[1], c,
@@ -266,10 +273,7 @@ bool tiled_sparse_product_write(Writer *writer) {
       "for k in 0..K * 8 step %d { gemm_sp(%s[%s, k / 2:+%d], %s[%s, k / 8:+%d], %s[k:+%d, %s], %s%s); }",
       depth, a, rows, depth / 2, e, rows, depth / 8, b, depth, columns, sums->name,
       options_pick(writer, sum, (bool[]){false, false}));
-  if (ranges[0].step > 1 && ranges[1].step > 1)
-    tiled_product_close(writer, sums, local_count);
-  else
-    parallel_close(writer, local_count);
+  tiled_product_close(writer, sums, local_count);
   return true;
 }
 

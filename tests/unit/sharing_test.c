@@ -50,6 +50,8 @@ static const struct {
      BOTH_WAYS, NULL},
     {PRODUCT "if M % 2 == 0 { " OWN " += acc; } else { atomic_add(" OWN ", acc); }", BOTH_WAYS, NULL},
     {"for k in 0..K step 8 { gemm(A[m:+40, k:+8], B[k:+8, n:+144], " OWN "); }", BOTH_WAYS, NULL},
+    // The warps start before the first column that is inside, so they cannot write to C themselves.
+    {PRODUCT "C" TILE "[0:+40, -8:+144] = acc;", BOTH_WAYS, NULL},
     {PRODUCT "C" TILE "[39:+40:-1, -10:+144] = acc;", BOTH_WAYS, NULL},
     {PRODUCT "C" TILE " = acc - reduce_max(acc, axis = 1);", BY_ROWS, NULL},
     {PRODUCT "if n == 0 { V[m:+40] += reshape(reduce_sum(acc, axis = 1), 40); } C" TILE " = acc;", BY_ROWS,
@@ -89,7 +91,7 @@ END_TEST
 
 static const struct {
   const char *type, *obstacle;
-} outputs[] = {{"u4", "writes elements that share bytes"}, {"softposit8", "calls a C function"}};
+} outputs[] = {{"u4", "writes elements that share bytes"}, {"softposit16", "calls a C function"}};
 
 START_TEST(some_table_types_are_not_shared) {
   Context *context = context_new();
@@ -224,7 +226,7 @@ Suite *test_suite(void) {
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, only_what_is_safe_is_shared, 0, COUNT_OF(kernels));
   tcase_add_loop_test(tests, some_table_types_are_not_shared, 0, COUNT_OF(outputs));
-  tcase_add_loop_test(tests, any_number_of_threads_agrees_with_the_interpreter, 0, 3);
+  tcase_add_loop_test(tests, any_number_of_threads_agrees_with_the_interpreter, 0, 5);
   tcase_add_loop_test(tests, the_bits_do_not_depend_on_the_threads, 0, COUNT_OF(results));
   suite_add_tcase(suite, tests);
   return suite;
