@@ -31,8 +31,8 @@ static const Listed listed[] = {
 #endif
     {0}};
 
-static const ProductSizes sizes[] = {{1, 1, 1},   {2, 3, 0},    {0, 3, 2},    {241, 5, 3},
-                                     {3, 257, 5}, {7, 17, 515}, {19, 1, 100}, {37, 83, 70}};
+static const ProductSizes sizes[] = {{1, 1, 1},    {2, 3, 0},    {0, 3, 2},    {241, 5, 3}, {3, 257, 5},
+                                     {7, 17, 515}, {19, 1, 100}, {37, 83, 70}, {2, 21, 150}};
 
 static tile_status last_status;
 
