@@ -95,6 +95,7 @@ START_TEST(a_caller_without_the_pool_cuts_nothing) {
   tile_set_threads(2);
   ck_assert_int_eq(shares_run(1, (tile_rt_offer){1000, ROWS, COLUMNS, 1}), 2);
   ck_assert_int_eq(meet(2, require_no_shares), TILE_OK);
+  tile_set_threads(1); // the worker has been a caller, and frees its frame as it ends
 }
 END_TEST
 
