@@ -15,10 +15,12 @@ enum {
   MOST_RECIPE = 12,  // operations in b, which is written out once for each column of a block
 };
 
-// Every sum ends with a fold, so more rows pay only if there are more instructions along K.
+// Every sum ends with a fold, so more rows pay only if there are more instructions along K. More than one
+// block of them evaluates b again, which must then be cheap.
 static const struct {
   int64_t rows, least_steps;
-} limits[] = {{2, 0}, {4, 4}, {8, 16}};
+  bool needs_plain_b;
+} limits[] = {{2, 0, false}, {4, 4, false}, {8, 16, true}};
 
 static const double shift_cycles = 0.33; // to flip the top bits of a vector
 
@@ -40,8 +42,7 @@ ThinPlanner thin_planner_new(const Lowering *lowering, const Function *function,
 // Whether a region is cut from a parameter without gathers, and has its elements side by side along `axis`.
 static bool is_contiguous(const Op *region, int axis) {
   if (region->code != OP_VIEW)
-    return region->code == OP_BUFFER && !region->as.field_bits &&
-           op_equals(region->operands[1 + region->type.rank + axis], 1);
+    return region->code == OP_BUFFER && op_equals(region->operands[1 + region->type.rank + axis], 1);
   int source = -1;
   for (int parent_axis = 0; parent_axis < region->operands[0]->type.rank; parent_axis++) {
     Subscript subscript = view_subscript(region, parent_axis);
@@ -137,12 +138,19 @@ static void build_thin(Rewriter *rewriter, const Op *gemm, const Range *ranges, 
     build_store(builder, c, build_convert(builder, build_load(builder, sums, NULL), c->type.element));
 }
 
+static bool is_plain(const Op *tile) {
+  while (tile->code == OP_CONVERT || tile->code == OP_TRANSPOSE) tile = tile->operands[0];
+  return tile->code == OP_LOAD;
+}
+
 // The part of the tile that lies outside A's buffer does not count.
-static Op *build_is_thin(Builder *builder, Op *a, const Intrinsic *entry, int64_t *most_rows) {
+static Op *build_is_thin(Rewriter *rewriter, const Op *gemm, const Intrinsic *entry, int64_t *most_rows) {
+  Builder *builder = &rewriter->builder;
+  Op *a = rewrite_operand(rewriter, gemm, ROLE_A);
   Op *is_thin = build_bool(builder, false);
   for (int i = 0; i < COUNT_OF(limits); i++) {
     int64_t depth = limits[i].least_steps * entry->n * entry->k;
-    if (depth > a->type.extents[1]) break;
+    if (depth > a->type.extents[1] || (limits[i].needs_plain_b && !is_plain(gemm->operands[ROLE_B]))) break;
     Op *fits = a->type.extents[0] <= limits[i].rows ? build_bool(builder, true)
                                                     : build_ends_within(builder, a, 0, limits[i].rows);
     if (depth)
@@ -161,9 +169,8 @@ void thin_route(const ThinPlanner *planner, Rewriter *rewriter, const Op *gemm, 
                    ? lanewise_choose(planner, &scratch, gemm, &problem, wide)
                    : (Match){0};
   int64_t most_rows = 0;
-  Op *is_thin = thin.intrinsic ? build_is_thin(builder, rewrite_operand(rewriter, gemm, ROLE_A),
-                                               thin.intrinsic, &most_rows)
-                               : build_bool(builder, false);
+  Op *is_thin =
+      thin.intrinsic ? build_is_thin(rewriter, gemm, thin.intrinsic, &most_rows) : build_bool(builder, false);
   if (planner->lowering->explanation && !op_equals(is_thin, false))
     text_print(planner->lowering->explanation,
                "  but with up to %" PRId64 " rows it packs nothing, and uses %s lane by lane along K\n",

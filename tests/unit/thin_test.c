@@ -60,6 +60,7 @@ static const struct {
     {"sapphirerapids", "dot_16x2_bf16", {.types = {"bf16", "bf16", "f32"}}},
     {"haswell", "dot_8x2_avx2", {.rows = "10"}},
     {"haswell", "dot_8x4_avx2", {.b = "B[n:+BN, k:+BK] >> 1"}},
+    {"haswell", "dot_8x4_avx2", {.b_declaration = "B: i4[N, K / 2 * 2]"}},
     {"haswell", "madd_f32_avx2", {.types = {"f32", "f16", "f32"}}},
     {"armv8-a", "neon_smlal", {.rows = "10"}},
     {"armv8-a", "madd_f64_neon", {.types = {"f64", "f64", "f64"}}},
@@ -102,6 +103,7 @@ static const Form forms[] = {
     // Padding that is not zero.
     {.a = "A[m:+BM, k:+BK] ^ 1", .b = "B[n - 2:+BN, k - 1:+BK] ^ 5", .store = "acc + reduce_sum(acc)"},
     {.types = {"f32", "i8", "f32"}, .b = "f32(B[n:+BN, k:+BK]) * f32(reshape(I[n:+BN] & 3, BN, 1))"},
+    {.b_declaration = "B: i4[N, K / 2 * 2]", .b = "B[n:+BN, k + 1:+BK]"},
     {.a = "A[I[m:+BM], k:+BK]", .rows = "2"},
     {.b_declaration = "B: i8[K, N] stride(1, K)",
      .a = "A[k:+BK, m:+BM]",
