@@ -101,7 +101,7 @@ START_TEST(a_run_of_warps_moves_all_its_operands) {
       "}");
   Executable *code = specimen_compile(&specimen);
   for (int64_t columns = 176; columns <= 208; columns += 8)
-    for (int64_t rows = 23; rows <= 83; rows += 60)
+    for (int64_t rows = 1; rows <= 83; rows += 41)
       specimen_check_compiled(&specimen, code, (int64_t[]){rows, columns});
   executable_free(code);
   context_free(specimen.context);

@@ -20,9 +20,10 @@ typedef struct Sweep {
   Interval whole_depth;
   Op *slice_depth;
   Op *copy, *is_copied;
-  Op *warps;      // down a panel, with the edge as one
-  RowList a_list; // if its rows are gathered
-  Op *panel;      // the current one, in the source
+  Op *is_single_row; // and wide enough for sweep_single_row
+  Op *warps;         // down a panel, with the edge as one
+  RowList a_list;    // if its rows are gathered
+  Op *panel;         // the current one, in the source
   LookAhead ahead;
 } Sweep;
 
@@ -86,6 +87,23 @@ Op *sweep_condition(const Grid *grid) {
               build_unary(builder, OP_NOT, both(builder, kept_pays(vectorizer, kept), is_far)));
 }
 
+// In instructions: whole panels, with sums in half of the registers. It is 0 if that is not several.
+static int single_row_width(const Grid *grid) {
+  const Target *target = grid->vectorizer->lowering->target;
+  int64_t panel_bytes = panel_columns(grid) * element_bytes(grid->warp.intrinsic->operands[ROLE_C].element);
+  int64_t panels = int_min(grid->columns.extent / panel_columns(grid),
+                           (int64_t)target->vector_registers / 2 * target->vector_bytes / panel_bytes);
+  return panels > 1 && !grid->warp.a ? (int)panels * grid->columns.full : 0;
+}
+
+static Op *is_single_row(const Grid *grid) {
+  Builder *builder = grid->vectorizer->builder;
+  int64_t columns = single_row_width(grid) * grid->columns.unit;
+  Op *is_wide = is_at_most(builder, plus(builder, grid->columns.range.lo, columns), grid->columns.range.hi);
+  Op *is_single = build_binary(builder, OP_EQ, plus(builder, grid->rows.range.lo, 1), grid->rows.range.hi);
+  return both(builder, build_bool(builder, columns > 0), both(builder, is_single, is_wide));
+}
+
 // Equal slices, whose panels leave a quarter of the cache to a and c.
 static int64_t deepest_slice(const Grid *grid) {
   int64_t depth = distribution_extent(grid->warp.b, 0);
@@ -102,8 +120,9 @@ static Op *slice_depth(const Sweep *sweep) {
                              build_i64(builder, int_min(int_round_up(DEPTH_FOR_FEW, step), most)));
   Op *to_copy = build_select(builder, is_at_most(builder, sweep->warps, build_i64(builder, FEW_WARPS)),
                              for_few, build_i64(builder, most));
-  return build_select(builder, sweep->is_copied, to_copy,
-                      build_i64(builder, distribution_extent(sweep->grid.warp.b, 0)));
+  return build_select(builder,
+                      both(builder, sweep->is_copied, build_unary(builder, OP_NOT, sweep->is_single_row)),
+                      to_copy, build_i64(builder, distribution_extent(sweep->grid.warp.b, 0)));
 }
 
 // The next panel is beside this one, or else the first of the next slice, or else of the next tile.
@@ -225,6 +244,32 @@ static void sweep_panel(Sweep *sweep, int width) {
         warp_call(grid->vectorizer, sweep_call(sweep, height, width, converts(grid) ? no : has_copy));
 }
 
+// A single row has registers for several panels abreast, and memory serves longer rows faster. This takes
+// what it can in that way, and leaves the grid with the other columns.
+static void sweep_single_row(Sweep *sweep) {
+  Grid *grid = &sweep->grid;
+  Builder *builder = grid->vectorizer->builder;
+  Grid wide = *grid;
+  wide.columns.full = single_row_width(grid);
+  wide.columns.range.hi =
+      build_select(builder, sweep->is_single_row, grid->columns.range.hi, grid->columns.range.lo);
+  side_move_to_warp(builder, &wide.rows, build_i64(builder, 0));
+  wide.rows.full = 1;
+  side_loop_whole(builder, &wide.columns, build_i64(builder, 0));
+  WarpCall call = grid_take_rows(&wide, 1);
+  grid_take_columns(&wide, &call, wide.columns.full);
+  call.warp.step_depths = 1;
+  call.warp.streams_b = true;
+  call.warp.b_source = sweep->source.pointer->type.element;
+  call.arguments.steps = difference(builder, grid->depth.hi, grid->depth.lo);
+  call.arguments.b = matrix_address(builder, &sweep->source, grid->depth.lo, wide.columns.position);
+  call.arguments.b_stride = sweep->source.strides[0];
+  warp_call(grid->vectorizer, call);
+  builder_leave(builder);
+  side_move_to_warp(builder, &wide.columns, side_full_warps(builder, &wide.columns));
+  grid->columns.range.lo = wide.columns.position;
+}
+
 void sweep_emit(Grid whole) {
   Vectorizer *vectorizer = whole.vectorizer;
   Builder *builder = vectorizer->builder;
@@ -240,6 +285,7 @@ void sweep_emit(Grid whole) {
   int64_t span = grid->rows.unit * grid->rows.full;
   sweep.warps = quotient(
       builder, plus(builder, difference(builder, grid->rows.range.hi, grid->rows.range.lo), span - 1), span);
+  sweep.is_single_row = is_single_row(grid);
   sweep.slice_depth = slice_depth(&sweep);
   sweep.ahead.stride = sweep.source.strides[0];
   sweep.ahead.share =
@@ -249,6 +295,7 @@ void sweep_emit(Grid whole) {
   if (packs_a(grid)) rows_place(vectorizer, &grid->a_rows, grid->rows.range);
   if (grid->a_rows.gathered && !packs_a(grid))
     sweep.a_list = rows_list(vectorizer, &grid->a_rows, grid->rows.range);
+  if (!op_equals(sweep.is_single_row, false)) sweep_single_row(&sweep);
   side_loop(builder, &grid->columns);
   for (int width = grid->columns.full; width; width = converts(grid) ? 0 : piece_after(width))
     for (Branch branch = branch_on(builder, side_has_piece(builder, &grid->columns, width));

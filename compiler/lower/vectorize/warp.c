@@ -6,6 +6,10 @@
 
 #include <inttypes.h>
 
+// Rows that are streamed are fetched this far ahead, and their pages are looked up by a prefetch further
+// still.
+enum { STREAMED_BYTES_AHEAD = 4096, MOST_ROWS_AHEAD = 8, PAGES_FURTHER = 4 };
+
 typedef struct WarpBuilder {
   Builder builder;
   const Warp *warp;
@@ -138,18 +142,28 @@ static Op *b_read(WarpBuilder *self, Op *step, int64_t depth, int64_t column) {
   return fragment;
 }
 
+static void row_prefetch(WarpBuilder *self, Op *first, Op *offset, int cache_level) {
+  int64_t line = CACHE_LINE_BYTES / element_bytes(first->type.element);
+  for (int64_t column = 0; column < self->warp->block.columns * self->warp->intrinsic->n; column += line)
+    build_prefetch(&self->builder, first, plus(&self->builder, offset, column), cache_level);
+}
+
+static void stream_ahead(WarpBuilder *self, Op *row) {
+  Builder *builder = &self->builder;
+  Op *b = self->arguments.b, *stride = self->arguments.b_stride;
+  int64_t bytes = self->warp->block.columns * self->warp->intrinsic->n * element_bytes(b->type.element);
+  int64_t rows = int_min(int_ceil_div(STREAMED_BYTES_AHEAD, bytes), MOST_ROWS_AHEAD);
+  row_prefetch(self, b, product_of(builder, plus(builder, row, rows), stride), 1);
+  build_prefetch(builder, b, product_of(builder, plus(builder, row, rows * PAGES_FURTHER), stride), 2);
+}
+
 static void look_ahead(WarpBuilder *self, Op *step) {
   Builder *builder = &self->builder;
-  const Warp *warp = self->warp;
   const LookAhead *ahead = &self->arguments.ahead;
-  int64_t line = CACHE_LINE_BYTES / element_bytes(ahead->first->type.element);
-  Op *first = times(builder, step, warp->rows_in_a_burst);
+  Op *first = times(builder, step, self->warp->rows_in_a_burst);
   build_if(builder, is_below(builder, first, lesser(builder, ahead->rows, ahead->share)));
-  for (int64_t i = 0; i < warp->rows_in_a_burst; i++) {
-    Op *row = product_of(builder, plus(builder, first, i), ahead->stride);
-    for (int64_t column = 0; column < warp->block.columns * warp->intrinsic->n; column += line)
-      build_prefetch(builder, ahead->first, plus(builder, row, column), 2);
-  }
+  for (int64_t i = 0; i < self->warp->rows_in_a_burst; i++)
+    row_prefetch(self, ahead->first, product_of(builder, plus(builder, first, i), ahead->stride), 2);
   builder_leave(builder);
 }
 
@@ -182,12 +196,14 @@ static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
   const Warp *warp = self->warp;
   const Intrinsic *intrinsic = warp->intrinsic;
   Op **b = ARENA_ARRAY(&builder->context->arena, Op *, warp->block.columns);
-  for (int column = 0; column < warp->block.columns; column++)
+  // A single row need not hold its fragments of b.
+  for (int column = 0; warp->block.rows > 1 && column < warp->block.columns; column++)
     b[column] = b_read(self, step, depth, column * intrinsic->n);
   Type type = fragment_type(intrinsic, ROLE_C);
   for (int row = 0; row < warp->block.rows; row++) {
     Op *a = a_read(self, step, row, depth);
     for (int column = 0; column < warp->block.columns; column++) {
+      if (!b[column]) b[column] = b_read(self, step, depth, column * intrinsic->n);
       Op *accumulator = self->accumulators[row * warp->block.columns + column];
       Op *sums = build_read(builder, type, accumulator, NULL);
       build_write(builder, accumulator, NULL, fragments_multiply(builder, intrinsic, a, b[column], sums));
@@ -241,6 +257,7 @@ static void warp_body(WarpBuilder *self) {
   if (warp->rows_in_a_burst) look_ahead(self, step);
   for (int64_t i = 0; i < warp->step_depths; i++) {
     fetch_lines(self, step, i);
+    if (warp->streams_b) stream_ahead(self, plus(builder, times(builder, step, warp->step_depths), i));
     multiply(self, step, i * warp->intrinsic->k);
   }
   builder_leave(builder);
