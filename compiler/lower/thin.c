@@ -173,8 +173,8 @@ void thin_route(const ThinPlanner *planner, Rewriter *rewriter, const Op *gemm, 
       thin.intrinsic ? build_is_thin(rewriter, gemm, thin.intrinsic, &most_rows) : build_bool(builder, false);
   if (planner->lowering->explanation && !op_equals(is_thin, false))
     text_print(planner->lowering->explanation,
-               "  but with up to %" PRId64 " rows it packs nothing, and uses %s lane by lane along K\n",
-               most_rows, thin.intrinsic->name);
+               "  but up to %" PRId64 " rows need no pack: they take %s lane by lane along K\n", most_rows,
+               thin.intrinsic->name);
   // The wide route comes second, where vectorize/handover.c looks for it.
   for (Branch branch = branch_on(builder, is_thin); branch_next(&branch);)
     if (branch.is_taken)

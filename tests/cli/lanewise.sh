@@ -20,7 +20,7 @@ test_it_is_verified_and_used() {
   expect_status 0 tilec intrinsics --verify --table "$TABLE" pairs_3x2
   write_product
   expect_status 0 tilec explain k.tile --table "$TABLE"
-  expect_text stdout 'uses pairs_3x2 lane by lane'
+  expect_text stdout 'take pairs_3x2 lane by lane'
   expect_status 0 tilec check k.tile --table "$TABLE"
   sed 's/%r = add/%r = sub/' "$TABLE" >bug.yaml
   expect_status 1 tilec check k.tile --table bug.yaml
