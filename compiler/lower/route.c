@@ -132,20 +132,6 @@ static void build_route(Builder *builder, const Operands *operands, const Produc
   build_op(builder, OP_GEMM_SP, (Type){0}, OPERANDS(a, b, operands->c, operands->clear, codes), as);
 }
 
-// Whether the region that B is loaded from ends within so many columns. False if it has none.
-static Op *build_is_thin(Builder *builder, Op *b, int64_t columns) {
-  int axis = 1;
-  for (; b->code == OP_TRANSPOSE || op_has(b, TRAIT_ELEMENTWISE); b = b->operands[0])
-    axis ^= b->code == OP_TRANSPOSE;
-  if (b->code != OP_LOAD) return build_bool(builder, false);
-  Subscript beyond[2];
-  for (int i = 0; i < 2; i++)
-    beyond[i] = (Subscript){SUBSCRIPT_POSITION, .start = build_i64(builder, i == axis ? columns : 0)};
-  Op *is_inside = build_op(builder, OP_INSIDE, type_scalar(&element_bool),
-                           OPERANDS(build_view(builder, b->operands[0], beyond)), PLAIN);
-  return build_unary(builder, OP_NOT, is_inside);
-}
-
 static void build_routes(Builder *builder, const Operands *operands, const Routes *routes, Op *is_thin) {
   if (!routes->thin) {
     build_route(builder, operands, routes->wide);
@@ -172,7 +158,8 @@ static Op *route_rule(Rewriter *rewriter, Op *op) {
   int64_t team_bytes = is_late ? 0 : teams_element_bytes(operands.factors[ROLE_A], operands.codes);
   Routes routes = routes_choose(router->lowering, &operands.problem, op->as.product, team_bytes);
   Op *is_thin = NULL;
-  if (routes.thin) is_thin = build_is_thin(builder, operands.factors[ROLE_B], routes.thin->sparse.columns);
+  if (routes.thin)
+    is_thin = build_ends_within(builder, operands.factors[ROLE_B], 1, routes.thin->sparse.columns);
   if (routes.thin && op_equals(is_thin, false)) {
     routes.thin = NULL;
     routes.no_thin = "B is not loaded from a region whose end would show its width";
