@@ -1,8 +1,8 @@
 #include "lower/vectorize/bias.h"
 
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/fragment.h"
 #include "lower/vectorize/small_product.h"
-#include "lower/vectorize/warp.h"
 
 // The statement is `c = row`, `c = c + row`, or an `if` with those two as its sides.
 struct Bias {
@@ -63,7 +63,7 @@ void bias_plan(Vectorizer *vectorizer, const Function *function) {
     if (gemm->code != OP_GEMM || product_is_small(gemm) || !op_equals(gemm->operands[3], false)) continue;
     const Intrinsic *intrinsic = gemm->as.product->intrinsic;
     Bias bias = {0};
-    if (warp_can_clear(intrinsic) && gemm->operands[ROLE_C]->type.extents[1] % intrinsic->n == 0 &&
+    if (fragment_can_clear(intrinsic) && gemm->operands[ROLE_C]->type.extents[1] % intrinsic->n == 0 &&
         bias_find(&bias, gemm))
       vectorizer->biases[gemm->id] = vectorizer->biases[bias.statement->id] =
           arena_copy(vectorizer->arena, &bias, sizeof bias);

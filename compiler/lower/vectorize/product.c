@@ -154,7 +154,7 @@ static void grid_emit(Grid grid) {
 }
 
 void vectorize_product(Vectorizer *vectorizer, const Op *gemm) {
-  Reach reach = product_reach(vectorizer, gemm, warp_can_clear(gemm->as.product->intrinsic));
+  Reach reach = product_reach(vectorizer, gemm, fragment_can_clear(gemm->as.product->intrinsic));
   Grid grid = grid_new(vectorizer, gemm, reach);
   for (Branch branch = branch_on(vectorizer->builder, reach.has_work); branch_next(&branch);)
     if (branch.is_taken) grid_emit(grid);

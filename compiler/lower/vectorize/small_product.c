@@ -1,10 +1,11 @@
 // It always takes all of K and all columns. Only rows are skipped, since a single one is common.
 #include "lower/vectorize/small_product.h"
 
+#include "lower/register_block.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/fragment.h"
 #include "lower/vectorize/packed.h"
 #include "lower/vectorize/rows.h"
-#include "lower/vectorize/warp.h"
 
 enum {
   MAX_INSTRUCTIONS = 256,
@@ -22,7 +23,8 @@ typedef struct SmallProduct {
   Vectorizer *vectorizer;
   const Op *gemm;
   Extents extents;
-  Warp warp;
+  const Intrinsic *intrinsic;
+  int64_t c_stride;
   Rows a_rows;  // if a is read by rows
   Op *computed; // where those rows are put, unless they are plainly loaded
   Op *clear;
@@ -56,7 +58,7 @@ static void compute_rows(const SmallProduct *self, int64_t first, int64_t end) {
   Builder *builder = self->vectorizer->builder;
   const Op *tile = self->gemm->operands[ROLE_A];
   int64_t depth = tile->type.extents[1];
-  int64_t stride = self->extents.depths * self->warp.intrinsic->k;
+  int64_t stride = self->extents.depths * self->intrinsic->k;
   int64_t lanes =
       int_max(self->vectorizer->lowering->target->vector_bytes / element_bytes(tile->type.element), 1);
   Site site = {.vectorizer = self->vectorizer, .width = (int)int_min(lanes, depth)};
@@ -83,7 +85,7 @@ static void place_rows(SmallProduct *self, Interval wanted) {
   Vectorizer *vectorizer = self->vectorizer;
   Builder *builder = vectorizer->builder;
   Op *tile = self->gemm->operands[ROLE_A];
-  int64_t stride = self->extents.depths * self->warp.intrinsic->k;
+  int64_t stride = self->extents.depths * self->intrinsic->k;
   Interval depth = interval_whole(builder, stride);
   if (tile->code == OP_LOAD) {
     self->a_rows = rows_find(vectorizer, self->gemm, wanted, depth);
@@ -101,7 +103,7 @@ static Op *operand_fragment(const SmallProduct *self, Role role, int64_t row, in
   Vectorizer *vectorizer = self->vectorizer;
   Builder *builder = vectorizer->builder;
   const Op *tile = self->gemm->operands[role];
-  Type type = fragment_type(self->warp.intrinsic, role);
+  Type type = fragment_type(self->intrinsic, role);
   if (role == ROLE_A && self->gemm->as.product->reads_rows)
     return build_read(builder, type, rows_address(vectorizer, &self->a_rows, build_i64(builder, row), 0),
                       build_i64(builder, column));
@@ -118,7 +120,7 @@ static void keep_fragments(const SmallProduct *self) {
   Vectorizer *vectorizer = self->vectorizer;
   const Op *b = self->gemm->operands[ROLE_B];
   Storage *storage = &vectorizer->storage[b->id];
-  int64_t lanes = fragment_type(self->warp.intrinsic, ROLE_B).extents[0];
+  int64_t lanes = fragment_type(self->intrinsic, ROLE_B).extents[0];
   int64_t count =
       distribution_extent(b->as.distribution, 0) * distribution_extent(b->as.distribution, 1) / lanes;
   if (storage->fragments && storage->fragments[0]->type.extents[0] == lanes &&
@@ -135,23 +137,22 @@ static void keep_fragments(const SmallProduct *self) {
 
 static Op *sums_address(const SmallProduct *self, int64_t row, int64_t column) {
   Builder *builder = self->vectorizer->builder;
-  const Intrinsic *intrinsic = self->warp.intrinsic;
-  return build_offset(
-      builder, self->vectorizer->storage[self->gemm->operands[ROLE_C]->id].pointer,
-      build_i64(builder, (row * intrinsic->m * self->warp.c_stride) + (column * intrinsic->n)));
+  const Intrinsic *intrinsic = self->intrinsic;
+  return build_offset(builder, self->vectorizer->storage[self->gemm->operands[ROLE_C]->id].pointer,
+                      build_i64(builder, (row * intrinsic->m * self->c_stride) + (column * intrinsic->n)));
 }
 
 // One register block, from instruction `top` and `left` on.
 static void multiply_block(const SmallProduct *self, int64_t top, int64_t left, RegisterBlock block) {
   Builder *builder = self->vectorizer->builder;
-  const Intrinsic *intrinsic = self->warp.intrinsic;
+  const Intrinsic *intrinsic = self->intrinsic;
   Op *zeros = build_constant(builder, fragment_type(intrinsic, ROLE_C), 0);
   Op *addresses[MAX_ACCUMULATORS] = {0};
   Op *sums[MAX_ACCUMULATORS] = {0};
   for (int i = 0; i < block.rows * block.columns; i++) {
     addresses[i] = sums_address(self, top + (i / block.columns), left + (i % block.columns));
-    sums[i] =
-        build_select(builder, self->clear, zeros, fragment_read_sums(builder, &self->warp, addresses[i]));
+    sums[i] = build_select(builder, self->clear, zeros,
+                           fragment_read_sums(builder, intrinsic, addresses[i], self->c_stride));
   }
   for (int64_t depth = 0; depth < self->extents.depths * intrinsic->k; depth += intrinsic->k) {
     Op *b[MAX_ACCUMULATORS] = {0};
@@ -164,7 +165,7 @@ static void multiply_block(const SmallProduct *self, int64_t top, int64_t left, 
     }
   }
   for (int i = 0; i < block.rows * block.columns; i++)
-    fragment_write_sums(builder, intrinsic, addresses[i], build_i64(builder, self->warp.c_stride), sums[i]);
+    fragment_write_sums(builder, intrinsic, addresses[i], build_i64(builder, self->c_stride), sums[i]);
 }
 
 static void multiply_rows(const SmallProduct *self, int64_t first, int64_t end) {
@@ -179,7 +180,7 @@ static void multiply_rows(const SmallProduct *self, int64_t first, int64_t end) 
 
 static void multiply_wanted_rows(const SmallProduct *self, Interval wanted) {
   Builder *builder = self->vectorizer->builder;
-  int64_t height = self->warp.intrinsic->m;
+  int64_t height = self->intrinsic->m;
   for (int64_t row = 0; row < self->extents.rows; row++) {
     Op *is_wanted = both(builder, is_below(builder, wanted.lo, build_i64(builder, (row + 1) * height)),
                          is_below(builder, build_i64(builder, row * height), wanted.hi));
@@ -206,12 +207,9 @@ void vectorize_small_product(Vectorizer *vectorizer, const Op *gemm) {
   Builder *builder = vectorizer->builder;
   const Product *product = gemm->as.product;
   const Op *c = gemm->operands[ROLE_C];
-  SmallProduct self = {vectorizer,
-                       gemm,
-                       extents_of(gemm),
-                       {.intrinsic = product->intrinsic},
+  SmallProduct self = {vectorizer, gemm, extents_of(gemm), product->intrinsic,
                        .clear = vectorize_scalar(vectorizer, gemm->operands[3])};
-  op_is_integer(vectorizer->storage[c->id].strides[0], &self.warp.c_stride);
+  op_is_integer(vectorizer->storage[c->id].strides[0], &self.c_stride);
   Interval wanted = vectorizer->storage[c->id].wanted.axes[0];
   if (product->reads_rows) place_rows(&self, wanted);
   for (int role = ROLE_A; role <= ROLE_B; role++)

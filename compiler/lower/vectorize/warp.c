@@ -2,7 +2,6 @@
 
 #include "ir/scalar.h"
 #include "lower/vectorize/arithmetic.h"
-#include "lower/vectorize/lanes.h"
 
 #include <inttypes.h>
 
@@ -17,76 +16,6 @@ typedef struct WarpBuilder {
   FetchShare shares[2];
   Op **accumulators; // variables, row by row
 } WarpBuilder;
-
-Type fragment_type(const Intrinsic *intrinsic, Role role) {
-  const IntrinsicOperand *operand = &intrinsic->operands[role];
-  return type_vector(operand->element, distribution_holders(&operand->layout, HOLDER_LANE));
-}
-
-static Attribute entry_attribute(const Intrinsic *intrinsic, Role role) {
-  Attribute as = ATTRIBUTE(entry.intrinsic, intrinsic);
-  as.entry.role = role;
-  return as;
-}
-
-// A fragment that lies in one piece.
-static Op *fragment_read(Builder *builder, const Intrinsic *intrinsic, Role role, Op *pointer, Op *offset) {
-  const IntrinsicOperand *operand = &intrinsic->operands[role];
-  Type type = fragment_type(intrinsic, role);
-  if (!operand->load) return build_read(builder, type, pointer, offset);
-  return build_op(builder, OP_FRAGMENT_READ, type,
-                  OPERANDS(build_offset(builder, pointer, offset),
-                           build_i64(builder, type.extents[0] / operand->declared_rows)),
-                  entry_attribute(intrinsic, role));
-}
-
-static bool has_own_c_access(const Intrinsic *intrinsic) {
-  const IntrinsicOperand *c = &intrinsic->operands[ROLE_C];
-  return c->load && c->store && c->declared_rows == intrinsic->m &&
-         distribution_lane_run(&c->layout, 1) == intrinsic->n;
-}
-
-// Registers that have a load of their own may have no cheap way to be zeroed or merged.
-bool warp_can_clear(const Intrinsic *intrinsic) {
-  return !has_own_c_access(intrinsic);
-}
-
-static int c_lane(const Intrinsic *intrinsic, int64_t row, int64_t column) {
-  return (int)distribution_owner(&intrinsic->operands[ROLE_C].layout, (int64_t[]){row, column})
-      .numbers[HOLDER_LANE];
-}
-
-Op *fragment_read_sums(Builder *builder, const Warp *warp, Op *pointer) {
-  const Intrinsic *intrinsic = warp->intrinsic;
-  Type type = fragment_type(intrinsic, ROLE_C);
-  if (has_own_c_access(intrinsic))
-    return build_op(builder, OP_FRAGMENT_READ, type, OPERANDS(pointer, build_i64(builder, warp->c_stride)),
-                    entry_attribute(intrinsic, ROLE_C));
-  Op **rows = ARENA_ARRAY(&builder->context->arena, Op *, intrinsic->m);
-  int *picks = ARENA_ARRAY(&builder->context->arena, int, type.extents[0]);
-  for (int64_t row = 0; row < intrinsic->m; row++) {
-    rows[row] = build_read(builder, type_vector(type.element, intrinsic->n), pointer,
-                           build_i64(builder, row * warp->c_stride));
-    for (int64_t column = 0; column < intrinsic->n; column++)
-      picks[c_lane(intrinsic, row, column)] = (int)(row * intrinsic->n + column);
-  }
-  return lanes_pick(builder, rows, (int)type.extents[0], picks);
-}
-
-void fragment_write_sums(Builder *builder, const Intrinsic *intrinsic, Op *pointer, Op *stride,
-                         Op *fragment) {
-  if (has_own_c_access(intrinsic)) {
-    build_op(builder, OP_FRAGMENT_WRITE, (Type){0}, OPERANDS(pointer, stride, fragment),
-             entry_attribute(intrinsic, ROLE_C));
-    return;
-  }
-  int *picks = ARENA_ARRAY(&builder->context->arena, int, intrinsic->n);
-  for (int64_t row = 0; row < intrinsic->m; row++) {
-    for (int64_t column = 0; column < intrinsic->n; column++) picks[column] = c_lane(intrinsic, row, column);
-    build_write(builder, pointer, times(builder, stride, row),
-                lanes_pick(builder, &fragment, (int)intrinsic->n, picks));
-  }
-}
 
 static Op *c_address(WarpBuilder *self, Op *first, Op *stride, int accumulator) {
   Builder *builder = &self->builder;
@@ -114,14 +43,6 @@ static Op *a_read(WarpBuilder *self, Op *step, int row, int64_t depth) {
   }
   return fragment_read(builder, intrinsic, ROLE_A, pointer,
                        plus(builder, times(builder, step, step_depth), row * warp->a_stride + depth));
-}
-
-Op *fragments_multiply(Builder *builder, const Intrinsic *intrinsic, Op *a, Op *b, Op *c) {
-  Op *operands[ROLE_COUNT] = {0};
-  operands[intrinsic->operands[ROLE_A].parameter] = a;
-  operands[intrinsic->operands[ROLE_B].parameter] = b;
-  operands[intrinsic->operands[ROLE_C].parameter] = c;
-  return build_op(builder, OP_INTRINSIC, c->type, ROLE_COUNT, operands, entry_attribute(intrinsic, ROLE_C));
 }
 
 static Op *b_read(WarpBuilder *self, Op *step, int64_t depth, int64_t column) {
@@ -213,14 +134,13 @@ static void multiply(WarpBuilder *self, Op *step, int64_t depth) {
 
 static void bias_add(WarpBuilder *self) {
   Builder *builder = &self->builder;
-  Warp repeating = *self->warp;
-  repeating.c_stride = 0;
+  const Warp *warp = self->warp;
   build_if(builder, self->arguments.adds_bias);
-  for (int column = 0; column < repeating.block.columns; column++) {
-    Op *bias = fragment_read_sums(builder, &repeating,
-                                  c_address(self, self->arguments.bias, build_i64(builder, 0), column));
-    for (int row = 0; row < repeating.block.rows; row++) {
-      Op *accumulator = self->accumulators[row * repeating.block.columns + column];
+  for (int column = 0; column < warp->block.columns; column++) {
+    Op *bias = fragment_read_sums(builder, warp->intrinsic,
+                                  c_address(self, self->arguments.bias, build_i64(builder, 0), column), 0);
+    for (int row = 0; row < warp->block.rows; row++) {
+      Op *accumulator = self->accumulators[row * warp->block.columns + column];
       build_write(builder, accumulator, NULL,
                   sum(builder, build_read(builder, bias->type, accumulator, NULL), bias));
     }
@@ -237,7 +157,7 @@ static void warp_body(WarpBuilder *self) {
   for (int i = 0; i < count; i++) self->accumulators[i] = build_variable(builder, type);
   const WarpArguments *arguments = &self->arguments;
   Op *c_stride = build_i64(builder, warp->c_stride);
-  Op *clear = both(builder, arguments->clear, build_bool(builder, warp_can_clear(warp->intrinsic)));
+  Op *clear = both(builder, arguments->clear, build_bool(builder, fragment_can_clear(warp->intrinsic)));
   // Only the negative zero leaves every bias as it is.
   uint64_t zero = warp->has_bias ? scalar_from_double(type.element, -0.0) : 0;
   for (Branch branch = branch_on(builder, clear); branch_next(&branch);)
@@ -245,7 +165,8 @@ static void warp_body(WarpBuilder *self) {
       build_write(builder, self->accumulators[i], NULL,
                   branch.is_taken
                       ? build_constant(builder, type, zero)
-                      : fragment_read_sums(builder, warp, c_address(self, arguments->c, c_stride, i)));
+                      : fragment_read_sums(builder, warp->intrinsic,
+                                           c_address(self, arguments->c, c_stride, i), warp->c_stride));
   if (warp->has_bias) bias_add(self);
   for (int role = ROLE_A; role <= ROLE_B; role++)
     if (warp->fetches[role].lines)

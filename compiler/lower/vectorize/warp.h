@@ -3,6 +3,7 @@
 
 #include "lower/register_block.h"
 #include "lower/vectorize/fetch.h"
+#include "lower/vectorize/fragment.h"
 #include "lower/vectorize/rows.h"
 
 // One call can do a run of warps. Their addresses are then ready while the multipliers are still busy with
@@ -36,7 +37,7 @@ typedef struct WarpArguments {
   Op *a[MAX_BLOCK_ROWS], *b, *c;
   Op *result, *result_stride;
   Op *steps;
-  Op *clear; // start from zero, and do not read c
+  Op *clear; // start from zero, and do not read c, if its fragments can be cleared
   Op *bias, *adds_bias;
   Op *count, *a_stride; // of a run
   RowList a_list;       // from its first row on, in place of `a`
@@ -55,12 +56,3 @@ LookAhead look_ahead_after(Builder *builder, LookAhead ahead, Op *warps);
 int warp_a_addresses(const Warp *warp);
 
 void warp_call(Vectorizer *vectorizer, WarpCall call);
-
-// Whether it heeds `clear`.
-bool warp_can_clear(const Intrinsic *intrinsic);
-
-// A fragment is one operand of one instruction. Those of c are moved from and to rows of a matrix.
-Type fragment_type(const Intrinsic *intrinsic, Role role);
-Op *fragment_read_sums(Builder *builder, const Warp *warp, Op *pointer);
-void fragment_write_sums(Builder *builder, const Intrinsic *intrinsic, Op *pointer, Op *stride, Op *fragment);
-Op *fragments_multiply(Builder *builder, const Intrinsic *intrinsic, Op *a, Op *b, Op *c);
