@@ -5,6 +5,7 @@
 #include "lower/vectorize/arithmetic.h"
 #include "lower/vectorize/fragment.h"
 #include "lower/vectorize/packed.h"
+#include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/rows.h"
 
 enum {
