@@ -94,20 +94,22 @@ static bool may_pay(const ThinPlanner *planner, const Op *gemm, const Problem *p
 
 // Both operands have the same lanes, so swapping them is free. Shifting b is corrected once for each row,
 // but shifting a would have to be for each column.
-static Match lanewise_choose(const ThinPlanner *planner, Arena *arena, const Op *gemm, const Problem *problem,
+static Match lanewise_choose(const ThinPlanner *planner, const Op *gemm, const Problem *problem,
                              const Match *wide) {
+  Arena scratch = {0}; // for the reasons why others do not fit
   Match best = {0};
   for (int i = 0; i < planner->entries.count; i++) {
     const Intrinsic *entry = planner->entries.items[i];
     if (!entry->lanewise || (gemm->as.product->intrinsic_name && entry != wide->intrinsic)) continue;
     for (int is_swapped = 1; is_swapped >= 0; is_swapped--) {
-      Match match = match_oriented(arena, problem, entry->lanewise, planner->lowering->target, is_swapped);
+      Match match = match_oriented(&scratch, problem, entry->lanewise, planner->lowering->target, is_swapped);
       if (match.obstacle || match.doubt || match.is_shifted[is_swapped]) continue;
       match.cycles =
           (entry->cycles + shift_cycles * match.is_shifted[!is_swapped]) / (double)(entry->n * entry->k);
       if (!best.intrinsic || match.cycles <= best.cycles) best = match;
     }
   }
+  arena_free(&scratch);
   return best;
 }
 
@@ -161,25 +163,28 @@ static Op *build_is_thin(Rewriter *rewriter, const Op *gemm, const Intrinsic *en
   return is_thin;
 }
 
-void thin_route(const ThinPlanner *planner, Rewriter *rewriter, const Op *gemm, const Match *wide) {
-  Builder *builder = &rewriter->builder;
-  Problem problem = problem_of_gemm(gemm, planner->ranges);
-  Arena scratch = {0};
-  Match thin = may_pay(planner, gemm, &problem, wide)
-                   ? lanewise_choose(planner, &scratch, gemm, &problem, wide)
-                   : (Match){0};
+// The wide route comes second, where vectorize/handover.c looks for it.
+static void build_routes(const ThinPlanner *planner, Rewriter *rewriter, const Op *gemm, const Match *thin,
+                         const Match *wide) {
   int64_t most_rows = 0;
-  Op *is_thin =
-      thin.intrinsic ? build_is_thin(rewriter, gemm, thin.intrinsic, &most_rows) : build_bool(builder, false);
+  Op *is_thin = build_is_thin(rewriter, gemm, thin->intrinsic, &most_rows);
   if (planner->lowering->explanation && !op_equals(is_thin, false))
     text_print(planner->lowering->explanation,
                "  but up to %" PRId64 " rows need no pack: they take %s lane by lane along K\n", most_rows,
-               thin.intrinsic->name);
-  // The wide route comes second, where vectorize/handover.c looks for it.
-  for (Branch branch = branch_on(builder, is_thin); branch_next(&branch);)
+               thin->intrinsic->name);
+  for (Branch branch = branch_on(&rewriter->builder, is_thin); branch_next(&branch);)
     if (branch.is_taken)
-      build_thin(rewriter, gemm, planner->ranges, &thin);
+      build_thin(rewriter, gemm, planner->ranges, thin);
     else
       adapt_gemm(rewriter, gemm, planner->ranges, wide);
-  arena_free(&scratch);
+}
+
+void thin_route(const ThinPlanner *planner, Rewriter *rewriter, const Op *gemm, const Match *wide) {
+  Problem problem = problem_of_gemm(gemm, planner->ranges);
+  Match thin =
+      may_pay(planner, gemm, &problem, wide) ? lanewise_choose(planner, gemm, &problem, wide) : (Match){0};
+  if (thin.intrinsic)
+    build_routes(planner, rewriter, gemm, &thin, wide);
+  else
+    adapt_gemm(rewriter, gemm, planner->ranges, wide);
 }
