@@ -11,7 +11,6 @@
 enum {
   KEPT_IN_A_WORD = WORD_DEPTH / GROUP_DEPTH * GROUP_KEPT,
   SPARE_REGISTERS = 4,  // beside an addressed warp's accumulators
-  TEAM_VECTORS = 3,     // with fewer, memory bounds the product, and teams have more to read
   PERMUTED_COLUMNS = 4, // each costs a permutation, so more are better addressed
   SPREAD_COLUMNS = 16,  // beyond those, multiplies bound the product, and spreading A only adds to them
 };

@@ -9,6 +9,7 @@
 #include "ir/builder.h"
 
 enum { RUN_COUNT = 5, RUN_END_BITS = 8, MAX_TEAM_DEPTH = 256 };
+enum { TEAM_VECTORS = 3 }; // across a panel; with fewer, sharing does not pay
 
 // For each run, the members that share a column in it, as a set of bits. The last run takes what is left.
 extern const unsigned run_sharers[RUN_COUNT];

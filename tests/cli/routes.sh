@@ -63,6 +63,12 @@ test_bytes_are_spread_or_expanded() {
   expect_text stdout 'otherwise: A is expanded for a dense product, since dot_16x4_vnni does all the multiplies sooner'
 }
 
+test_a_is_never_shifted_to_be_spread() {
+  write_product u8 i32 96 64 ', intrinsic = "dot_16x4_vnni"'
+  expect_status 0 tilec explain k.tile --target cascadelake
+  expect_text stdout "no plan for a thin B, since the named entry is no dot product that takes A's integers as they are"
+}
+
 test_a_thin_tile_has_one_route() {
   write_product i8 i32 2 64
   expect_status 0 tilec k.tile --target cascadelake --emit asm -o -

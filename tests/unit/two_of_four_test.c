@@ -29,9 +29,9 @@ static bool subject_run(const void *state, ProductSizes sizes, const Matrix *mat
   return true;
 }
 
-static const ProductSizes sizes[] = {{1, 1, 4},     {0, 3, 8},     {2, 3, 0},    {37, 1, 260},
-                                     {17, 3, 100},  {33, 15, 68},  {5, 17, 516}, {19, 151, 132},
-                                     {1030, 2, 12}, {35, 16, 548}, {35, 8, 292}, {150, 5, 40}};
+static const ProductSizes sizes[] = {{1, 1, 4},    {0, 3, 8},    {2, 3, 0},      {37, 1, 260},  {17, 3, 100},
+                                     {33, 15, 68}, {5, 17, 516}, {19, 151, 132}, {1030, 2, 12}, {35, 16, 548},
+                                     {35, 8, 292}, {150, 5, 40}, {150, 4, 36}};
 
 static void expect_right(Engine *engine, const char *kernel, const MatrixType *types) {
   Subject subject = {engine, kernel};

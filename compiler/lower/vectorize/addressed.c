@@ -92,8 +92,12 @@ static void prefetch_next_b(const Panel *panel, Op *row) {
 
 static void rows_multiply(const Panel *panel, Op *row, const SparseOperands *at) {
   const SparseGrid *grid = panel->grid;
+  for (int i = 0; i < panel->height; i++) panel_prefetch_result(panel, row, i);
   int most = panel->width == grid->columns.full ? INSTRUCTIONS_IN_A_STEP : INSTRUCTIONS_AT_AN_EDGE;
-  Steps steps = steps_enter(grid, at->codes, panel->words, type_scalar(&element_u32), panel->height,
+  Op *codes[MAX_WARP_ROWS];
+  for (int i = 0; i < panel->height; i++)
+    codes[i] = build_offset(grid->builder, at->codes, build_i64(grid->builder, i));
+  Steps steps = steps_enter(grid, codes, panel->words, type_scalar(&element_u32), panel->height,
                             sparse_step_groups(grid, most / (GROUP_KEPT * panel->height * panel->width)));
   prefetch_values(panel, at, &steps, row);
   for (int kept = 0; kept < steps.groups * GROUP_KEPT; kept++)
@@ -111,18 +115,15 @@ static Op *accumulator_address(const Panel *panel, const Storage *c, Op *first_r
                       build_i64(builder, accumulator % panel->width * grid->product->sparse.lanes));
 }
 
-// The destination is seldom in the cache, and the stores would wait for it one by one.
-static void prefetch_result(const Panel *panel, Op *first_row) {
+void panel_prefetch_result(const Panel *panel, Op *first_row, int row) {
   Builder *builder = panel->grid->builder;
   Type type = panel_vector(panel, ROLE_C);
   build_if(builder, build_binary(builder, OP_NE, build_pointer_bits(builder, panel->result.pointer),
                                  build_pointer_bits(builder, panel->grid->c->pointer)));
-  for (int row = 0; row < panel->height; row++) {
-    Op *first = accumulator_address(panel, &panel->result, first_row, row * panel->width);
-    for (int64_t i = 0; i < panel->width * type_count(type);
-         i += CACHE_LINE_BYTES / element_bytes(type.element))
-      build_prefetch(builder, first, build_i64(builder, i), 2);
-  }
+  Op *first = accumulator_address(panel, &panel->result, first_row, row * panel->width);
+  for (int64_t i = 0; i < panel->width * type_count(type);
+       i += CACHE_LINE_BYTES / element_bytes(type.element))
+    build_prefetch(builder, first, build_i64(builder, i), 2);
   builder_leave(builder);
 }
 
@@ -142,7 +143,6 @@ static void warp_emit(Panel *panel, Op *row) {
                       : build_read(builder, type, accumulator_address(panel, grid->c, row, i), NULL));
 
   prefetch_next_b(panel, row);
-  prefetch_result(panel, row);
   if (grid->product->sparse.has_teams)
     team_multiply(panel, row, at.b);
   else
@@ -160,7 +160,7 @@ static void column_emit(const SparseGrid *grid, int width, Stream next_b) {
   int64_t deepest = grid->product->sparse.depth;
   Panel panel = {.grid = grid, .height = warp_height(grid->product, width), .width = width, .next_b = next_b};
   panel.column = side_piece_position(builder, &grid->columns, width);
-  panel.depth = build_counted_for(builder, grid->depth.lo, grid->depth.hi, deepest);
+  panel.depth = build_coarse_for(builder, grid->depth.lo, grid->depth.hi, build_i64(builder, deepest));
   panel.words = quotient(
       builder, lesser(builder, difference(builder, grid->depth.hi, panel.depth), build_i64(builder, deepest)),
       WORD_DEPTH);

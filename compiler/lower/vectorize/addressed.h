@@ -23,5 +23,8 @@ Type panel_vector(const Panel *panel, Role role);
 // Multiplies one vector of B into one column of the warp, for each row whose `a` is not null.
 void panel_multiply(const Panel *panel, Op *const *a, Op *b, int64_t offset, int column);
 
+// One row of where a warp's sums go. A destination is seldom in the cache, and the stores would wait for it.
+void panel_prefetch_result(const Panel *panel, Op *first_row, int row);
+
 // The multiplies of the team whose first row this is. `b` is where the panel starts.
 void team_multiply(const Panel *panel, Op *row, Op *b);

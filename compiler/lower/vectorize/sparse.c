@@ -22,7 +22,6 @@ SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, O
   at.b = build_offset(builder, grid->b,
                       sum(builder, pack_offset(builder, b, 0, depth),
                           pack_offset(builder, b, 1, difference(builder, column, grid->columns.position))));
-  at.c = matrix_address(builder, grid->c, row, column);
   return at;
 }
 
@@ -45,7 +44,7 @@ int sparse_step_groups(const SparseGrid *grid, int most) {
   return groups;
 }
 
-Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type, int count, int groups) {
+Steps steps_enter(const SparseGrid *grid, Op *const *codes, Op *words, Type type, int count, int groups) {
   Builder *builder = grid->builder;
   Op *zero = build_i64(builder, 0);
   Steps steps = {.codes = ARENA_ARRAY(grid->vectorizer->arena, Op *, count),
@@ -55,11 +54,10 @@ Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type,
   // There is always a word, and saying so saves a path that only copies the accumulators.
   Op *one = build_i64(builder, 1);
   steps.word = build_coarse_for(builder, zero, greater(builder, words, one), one);
-  int64_t stride = type.rank ? sparse_block_size(grid, OPERAND_CODES) : 1;
   for (int i = 0; i < count; i++) {
     steps.codes[i] = build_variable(builder, type);
-    Op *offset = plus(builder, times(builder, steps.word, grid->product->sparse.lanes), i * stride);
-    build_write(builder, steps.codes[i], NULL, build_read(builder, type, first_codes, offset));
+    Op *offset = times(builder, steps.word, grid->product->sparse.lanes);
+    build_write(builder, steps.codes[i], NULL, build_read(builder, type, codes[i], offset));
   }
   steps.group = times(builder, steps.word, word_groups(grid));
   if (groups < word_groups(grid))

@@ -1,5 +1,5 @@
 // The products that read A in its 2:4 form. sparse.c has what they share, addressed.c the route for a wide B,
-// and streamed.h those for a thin one. Their warps have few addresses to keep, and stand in line.
+// and streamed.h those for a thin one.
 #pragma once
 
 #include "lower/vectorize/grid.h"
@@ -22,7 +22,7 @@ void sparse_columns_enter(SparseGrid *grid); // the loop over `columns`
 
 // Where a warp's operands start. The values and the codes step by a block's lanes along K.
 typedef struct SparseOperands {
-  Op *values, *codes, *b, *c;
+  Op *values, *codes, *b;
 } SparseOperands;
 
 SparseOperands sparse_operands_at(const SparseGrid *grid, Op *row, Op *column, Op *depth);
@@ -36,8 +36,8 @@ int64_t sparse_groups_abreast(const Product *product);
 // `k_pack` or else `most`.
 int sparse_step_groups(const SparseGrid *grid, int most);
 
-// Enters the two loops over the steps of some words. `codes` are variables, a scalar for each of `count` rows
-// or a vector for each of `count` blocks; in each step, they have its codes in their low bits.
+// Enters the two loops over the steps of some words. Each of `count` rows or blocks gets a variable, a scalar
+// or a vector, which in each step has its codes in the low bits. `codes` says where theirs start.
 typedef struct Steps {
   Op *word;
   Op *group; // the step's first, counted from the operands' start
@@ -46,7 +46,7 @@ typedef struct Steps {
   int count, groups;
 } Steps;
 
-Steps steps_enter(const SparseGrid *grid, Op *first_codes, Op *words, Type type, int count, int groups);
+Steps steps_enter(const SparseGrid *grid, Op *const *codes, Op *words, Type type, int count, int groups);
 void steps_leave(const SparseGrid *grid, const Steps *steps);
 
 Op *vector_cast(Builder *builder, Op *value, Type type); // the same bytes

@@ -68,7 +68,7 @@ static void stage_fill(const Stage *stage) {
     sums_copy(stage, strip.excess, excess_address(stage, index));
   }
   Steps steps =
-      steps_enter(grid, strip.at.codes, stage->words, type_with_element(strip_sums_type(grid), &element_u32),
+      steps_enter(grid, &strip.at.codes, stage->words, type_with_element(strip_sums_type(grid), &element_u32),
                   1, sparse_step_groups(grid, GROUPS_SPREAD_IN_A_STEP));
   strip_follow(&strip, &steps, 0);
   for (int group = 0; group < steps.groups; group++) {
@@ -83,16 +83,29 @@ static void stage_fill(const Stage *stage) {
   builder_leave(builder);
 }
 
-// The passes over a stage share out the strips.
-static void next_stage_prefetch(const Stage *stage, const Steps *steps, Op *pass, Op *passes) {
-  const SparseGrid *grid = stage->grid;
-  Builder *builder = grid->builder;
-  Op *index = build_coarse_for(builder, pass, build_i64(builder, stage->height), passes);
-  Strip next = {.grid = grid, .word = steps->word, .group = steps->group};
+// The arguments of the warp that takes one pass over a stage.
+enum {
+  SPREAD,
+  SUMS,
+  B,
+  WORDS,
+  PASS,
+  PASSES,
+  NEXT_VALUES,
+  NEXT_CODES,
+  VALUES_STRIDE,
+  CODES_STRIDE,
+  ARGUMENT_COUNT
+};
+
+// The passes share out the strips.
+static void next_stage_prefetch(const Stage *stage, const Steps *steps, Op *const *given) {
+  Builder *builder = stage->grid->builder;
+  Op *index = build_coarse_for(builder, given[PASS], build_i64(builder, stage->height), given[PASSES]);
+  Strip next = {.grid = stage->grid, .word = steps->word, .group = steps->group};
   next.at.values =
-      build_offset(builder, stage->next.values, times(builder, index, sparse_block_size(grid, ROLE_A)));
-  next.at.codes =
-      build_offset(builder, stage->next.codes, times(builder, index, sparse_block_size(grid, OPERAND_CODES)));
+      build_offset(builder, given[NEXT_VALUES], product_of(builder, index, given[VALUES_STRIDE]));
+  next.at.codes = build_offset(builder, given[NEXT_CODES], product_of(builder, index, given[CODES_STRIDE]));
   strip_prefetch(&next, steps->groups, 0, 0, 2);
   builder_leave(builder);
 }
@@ -113,45 +126,62 @@ static void position_multiply(const Stage *stage, const Strip *strip, const Step
   }
 }
 
+static void warp_body(const SparseGrid *grid, int height, Op *const *given) {
+  Builder *builder = grid->builder;
+  Stage stage = {.grid = grid, .height = height, .spread = given[SPREAD], .sums = given[SUMS]};
+  int count = STAGED_COLUMNS * height;
+  Op *sums[STAGED_COLUMNS * MAX_STRIPS], *homes[STAGED_COLUMNS * MAX_STRIPS];
+  for (int i = 0; i < count; i++) {
+    sums[i] = build_variable(builder, strip_sums_type(grid));
+    homes[i] = sums_address(&stage, build_i64(builder, i / height), build_i64(builder, i % height));
+    sums_copy(&stage, sums[i], homes[i]);
+  }
+  Steps steps = steps_enter(grid, NULL, given[WORDS], type_scalar(&element_u32), 0,
+                            sparse_step_groups(grid, INSTRUCTIONS_IN_A_STEP / (GROUP_DEPTH * count)));
+  Strip strip = {.grid = grid, .at.b = given[B], .word = steps.word, .group = steps.group};
+  next_stage_prefetch(&stage, &steps, given);
+  for (int group = 0; group < steps.groups; group++)
+    for (int position = 0; position < GROUP_DEPTH; position++)
+      position_multiply(&stage, &strip, &steps, sums, group, position);
+  steps_leave(grid, &steps);
+  for (int i = 0; i < count; i++) sums_copy(&stage, homes[i], sums[i]);
+}
+
 static void stage_multiply(const Stage *stage) {
   const SparseGrid *grid = stage->grid;
   Builder *builder = grid->builder;
+  Op *zero = build_i64(builder, 0);
   Op *passes = quotient(builder, plus(builder, grid->columns.count, STAGED_COLUMNS - 1), STAGED_COLUMNS);
-  Op *pass = build_coarse_for(builder, build_i64(builder, 0), passes, build_i64(builder, 1));
+  Op *pass = build_coarse_for(builder, zero, passes, build_i64(builder, 1));
   Op *column = times(builder, pass, STAGED_COLUMNS);
-  int count = STAGED_COLUMNS * stage->height;
-  Op *sums[STAGED_COLUMNS * MAX_STRIPS];
-  for (int i = 0; i < count; i++) {
-    sums[i] = build_variable(builder, strip_sums_type(grid));
-    sums_copy(stage, sums[i], sums_address(stage, column, build_i64(builder, i)));
-  }
-  Strip strip = {
-      .grid = grid,
-      .at = sparse_operands_at(grid, stage->row, sum(builder, grid->columns.position, column), stage->depth)};
-  Steps steps = steps_enter(grid, NULL, stage->words, type_scalar(&element_u32), 0,
-                            sparse_step_groups(grid, INSTRUCTIONS_IN_A_STEP / (GROUP_DEPTH * count)));
-  strip.word = steps.word;
-  strip.group = steps.group;
-  next_stage_prefetch(stage, &steps, pass, passes);
-  for (int group = 0; group < steps.groups; group++)
-    for (int position = 0; position < GROUP_DEPTH; position++)
-      position_multiply(stage, &strip, &steps, sums, group, position);
-  steps_leave(grid, &steps);
-  for (int i = 0; i < count; i++)
-    sums_copy(stage, sums_address(stage, column, build_i64(builder, i)), sums[i]);
+  Op *arguments[ARGUMENT_COUNT] = {stage->spread, [WORDS] = stage->words, pass,
+                                   passes,        stage->next.values,     stage->next.codes};
+  arguments[SUMS] = sums_address(stage, column, zero);
+  arguments[B] =
+      sparse_operands_at(grid, stage->row, sum(builder, grid->columns.position, column), stage->depth).b;
+  arguments[VALUES_STRIDE] = build_i64(builder, sparse_block_size(grid, ROLE_A));
+  arguments[CODES_STRIDE] = build_i64(builder, sparse_block_size(grid, OPERAND_CODES));
+  Builder own;
+  SparseGrid inner = warp_enter(grid, &own, stage->height, STAGED_COLUMNS, arguments, ARGUMENT_COUNT);
+  warp_body(&inner, stage->height, arguments);
+  warp_leave(&inner);
   builder_leave(builder);
 }
 
 static void stage_finish(const Stage *stage) {
   const SparseGrid *grid = stage->grid;
   Builder *builder = grid->builder;
-  Op *zero = build_i64(builder, 0), *one = build_i64(builder, 1);
-  Op *index = build_coarse_for(builder, zero, stage->strips, one);
-  Op *excess = build_read(builder, strip_sums_type(grid), excess_address(stage, index), NULL);
-  Op *column = build_coarse_for(builder, zero, grid->columns.count, one);
-  Op *sums = build_read(builder, excess->type, sums_address(stage, column, index), NULL);
-  sums_finish(grid, strip_row(stage, stage->row, index), sum(builder, grid->columns.position, column),
-              difference(builder, sums, excess));
+  Op *zero = build_i64(builder, 0);
+  Op *strip = build_coarse_for(builder, zero, stage->strips, build_i64(builder, 1));
+  Op *excess = build_read(builder, strip_sums_type(grid), excess_address(stage, strip), NULL);
+  Op *column = build_coarse_for(builder, zero, grid->columns.count, build_i64(builder, STAGED_COLUMNS));
+  Op *sums[STAGED_COLUMNS];
+  for (int i = 0; i < STAGED_COLUMNS; i++) {
+    Op *total = build_read(builder, excess->type, sums_address(stage, plus(builder, column, i), strip), NULL);
+    sums[i] = difference(builder, total, excess);
+  }
+  strip_finish(grid, strip_row(stage, stage->row, strip), sum(builder, grid->columns.position, column), sums,
+               STAGED_COLUMNS);
   builder_leave(builder);
   builder_leave(builder);
 }

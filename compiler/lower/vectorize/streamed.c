@@ -10,10 +10,14 @@
 
 #include "ir/intrinsic.h"
 #include "lower/vectorize/arithmetic.h"
+#include "lower/vectorize/lanes.h"
 #include "lower/vectorize/prefetch.h"
 #include "lower/vectorize/warp.h"
 
-enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10, OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128 };
+#include <inttypes.h>
+
+enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10 };
+enum { OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128, OPERATIONS_AT_AN_EDGE = 32 };
 
 // How far ahead a warp prefetches, shared among its strips. Codes are fewer, and so last longer.
 enum { VALUES_AHEAD_BYTES = 4096, CODES_AHEAD_BYTES = 1024 };
@@ -84,16 +88,51 @@ void strip_prefetch(const Strip *strip, int groups, int64_t values_ahead, int64_
                  cache_level);
 }
 
-void sums_finish(const SparseGrid *grid, Op *row, Op *column, Op *sums) {
+// The columns become rows in `turned`.
+static void sums_turn(const SparseGrid *grid, Op *const *sums, int width, Op *turned) {
   Builder *builder = grid->builder;
-  Site site = {.vectorizer = grid->vectorizer, .width = (int)grid->product->sparse.lanes};
-  Op *stride = grid->c->strides[0];
-  Op *offsets = op_equals(stride, 1) ? build_i64(builder, 0)
-                                     : product_of(builder, lane_numbers(&site, &element_i32),
-                                                  build_convert(builder, stride, &element_i32));
-  Op *c = matrix_address(builder, grid->c, row, column);
-  Op *before = build_read(builder, sums->type, c, offsets);
-  build_write(builder, c, offsets, build_select(builder, grid->clear, sums, sum(builder, before, sums)));
+  int lanes = (int)grid->product->sparse.lanes;
+  int *picks = ARENA_ARRAY(grid->vectorizer->arena, int, lanes *width);
+  for (int i = 0; i < lanes * width; i++) picks[i] = i % width * lanes + i / width;
+  for (int first = 0; first < lanes * width; first += lanes)
+    build_write(builder, turned, build_i64(builder, first), lanes_pick(builder, sums, lanes, picks + first));
+}
+
+void strip_finish(const SparseGrid *grid, Op *row, Op *column, Op *const *sums, int width) {
+  Builder *builder = grid->builder;
+  int64_t lanes = grid->product->sparse.lanes;
+  int64_t together = op_equals(grid->c->strides[0], 1) ? lanes : 1; // rows
+  Type type = type_vector(sums[0]->type.element, together * width);
+  Op *turned = storage_allocate(grid->vectorizer, type.element, lanes * width);
+  sums_turn(grid, sums, width, turned);
+  Op *lane = build_coarse_for(builder, build_i64(builder, 0), build_i64(builder, lanes),
+                              build_i64(builder, together));
+  Op *c = build_offset(builder, matrix_address(builder, grid->c, row, column),
+                       product_of(builder, lane, grid->c->strides[0]));
+  Op *gain = build_read(builder, type, turned, times(builder, lane, width));
+  build_write(
+      builder, c, NULL,
+      build_select(builder, grid->clear, gain, sum(builder, build_read(builder, type, c, NULL), gain)));
+  builder_leave(builder);
+}
+
+SparseGrid warp_enter(const SparseGrid *grid, Builder *builder, int64_t height, int width, Op **arguments,
+                      int count) {
+  Arena *arena = grid->vectorizer->arena;
+  const char *name =
+      string_format(arena, "strips_%" PRId64 "x%d", height * grid->product->sparse.lanes, width);
+  Function *function = function_new(arena, name, FUNCTION_INNER, LEVEL_LOOP);
+  function->span = grid->builder->span;
+  build_op(grid->builder, OP_CALL, (Type){0}, count, arguments, ATTRIBUTE(callee, function));
+  *builder = builder_at_end(grid->builder->context, function);
+  for (int i = 0; i < count; i++) arguments[i] = build_parameter(builder, arguments[i]->type, NULL);
+  SparseGrid inner = *grid;
+  inner.builder = builder;
+  return inner;
+}
+
+void warp_leave(const SparseGrid *inner) {
+  function_sweep(inner->vectorizer->arena, inner->builder->function);
 }
 
 // ---- Permuted
@@ -166,49 +205,92 @@ static void spread_multiply(const Strip *strip, int group, Op **sums, int width)
 
 // ---- Warps
 
+typedef struct Shape {
+  int height, width; // in strips and columns
+  int operations;    // about how many a step should have
+} Shape;
+
+enum { VALUES, CODES, B, VALUES_STRIDE, CODES_STRIDE, WORDS, TOTALS, ARGUMENT_COUNT };
+
 static Op *zeroed_sums(const SparseGrid *grid) {
   Op *variable = build_variable(grid->builder, strip_sums_type(grid));
   build_write(grid->builder, variable, NULL, build_constant(grid->builder, strip_sums_type(grid), 0));
   return variable;
 }
 
-// `sums` has `width` variables for each strip.
-static void strips_multiply(Strip *strips, Op **sums, int height, int width) {
+// `sums` has a variable for each strip and column.
+static void strips_multiply(Strip *strips, Op **sums, Shape shape, Op *words) {
   const SparseGrid *grid = strips->grid;
-  Builder *builder = grid->builder;
-  int groups =
-      sparse_step_groups(grid, OPERATIONS_IN_A_STEP / (height * (OPERATIONS_IN_A_GROUP + 2 * width)));
-  Op *words = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo), WORD_DEPTH);
-  Steps steps = steps_enter(grid, strips->at.codes, words,
-                            type_with_element(strip_sums_type(grid), &element_u32), height, groups);
-  for (int i = 0; i < height; i++) {
+  bool is_spread = grid->product->route == ROUTE_SPREAD;
+  int in_a_group = (OPERATIONS_IN_A_GROUP + 2 * shape.width) * (is_spread ? 2 : 1);
+  int groups = sparse_step_groups(grid, shape.operations / (shape.height * in_a_group));
+  Op *codes[MAX_STRIPS];
+  for (int i = 0; i < shape.height; i++) codes[i] = strips[i].at.codes;
+  Steps steps = steps_enter(grid, codes, words, type_with_element(strip_sums_type(grid), &element_u32),
+                            shape.height, groups);
+  for (int i = 0; i < shape.height; i++) {
     strip_follow(&strips[i], &steps, i);
-    strip_prefetch(&strips[i], groups, VALUES_AHEAD_BYTES / height, CODES_AHEAD_BYTES / height, 1);
+    strip_prefetch(&strips[i], groups, VALUES_AHEAD_BYTES / shape.height, CODES_AHEAD_BYTES / shape.height,
+                   1);
   }
   for (int group = 0; group < groups; group++)
-    for (ptrdiff_t i = 0; i < height; i++)
-      (grid->product->route == ROUTE_SPREAD ? spread_multiply : permuted_multiply)(&strips[i], group,
-                                                                                   sums + i * width, width);
+    for (ptrdiff_t i = 0; i < shape.height; i++)
+      (is_spread ? spread_multiply : permuted_multiply)(&strips[i], group, sums + i * shape.width,
+                                                        shape.width);
   steps_leave(grid, &steps);
 }
 
-static void warp_emit(const SparseGrid *grid, Op *row, int height, int width) {
+static void warp_body(const SparseGrid *grid, Shape shape, Op *const *given) {
+  Builder *builder = grid->builder;
+  Strip strips[MAX_STRIPS];
+  for (int i = 0; i < shape.height; i++)
+    strips[i] =
+        (Strip){.grid = grid,
+                .at = {build_offset(builder, given[VALUES], times(builder, given[VALUES_STRIDE], i)),
+                       build_offset(builder, given[CODES], times(builder, given[CODES_STRIDE], i)), given[B]},
+                .excess = grid->product->sparse.is_shifted[ROLE_A] ? zeroed_sums(grid) : NULL};
+  int count = shape.height * shape.width;
+  Op **sums = ARENA_ARRAY(grid->vectorizer->arena, Op *, count);
+  for (int i = 0; i < count; i++) sums[i] = zeroed_sums(grid);
+  strips_multiply(strips, sums, shape, given[WORDS]);
+  for (int i = 0; i < count; i++) {
+    Op *total = variable_read(grid, sums[i]), *excess = strips[i / shape.width].excess;
+    if (excess) total = difference(builder, total, variable_read(grid, excess));
+    build_write(builder, given[TOTALS], build_i64(builder, i * grid->product->sparse.lanes), total);
+  }
+}
+
+static void warp_finish(const SparseGrid *grid, Shape shape, Op *row, Op *column, Op *totals) {
   Builder *builder = grid->builder;
   int64_t lanes = grid->product->sparse.lanes;
-  Op *column = side_piece_position(builder, &grid->columns, width);
-  Strip strips[MAX_STRIPS];
-  Op **sums = ARENA_ARRAY(grid->vectorizer->arena, Op *, height * width);
-  for (int i = 0; i < height * width; i++) sums[i] = zeroed_sums(grid);
-  for (int i = 0; i < height; i++)
-    strips[i] = (Strip){.grid = grid,
-                        .at = sparse_operands_at(grid, plus(builder, row, i * lanes), column, grid->depth.lo),
-                        .excess = grid->product->sparse.is_shifted[ROLE_A] ? zeroed_sums(grid) : NULL};
-  strips_multiply(strips, sums, height, width);
-  for (int i = 0; i < height * width; i++) {
-    Op *total = variable_read(grid, sums[i]), *excess = strips[i / width].excess;
-    if (excess) total = difference(builder, total, variable_read(grid, excess));
-    sums_finish(grid, plus(builder, row, i / width * lanes), plus(builder, column, i % width), total);
-  }
+  Op *below = build_coarse_for(builder, build_i64(builder, 0), build_i64(builder, shape.height * lanes),
+                               build_i64(builder, lanes));
+  Op **sums = ARENA_ARRAY(grid->vectorizer->arena, Op *, shape.width);
+  for (int i = 0; i < shape.width; i++)
+    sums[i] = build_read(builder, strip_sums_type(grid), totals,
+                         plus(builder, times(builder, below, shape.width), i * lanes));
+  strip_finish(grid, sum(builder, row, below), column, sums, shape.width);
+  builder_leave(builder);
+}
+
+static void warps_emit(const SparseGrid *grid, Interval rows, Shape shape) {
+  Builder *builder = grid->builder;
+  int64_t height = shape.height * grid->product->sparse.lanes;
+  Op *column = side_piece_position(builder, &grid->columns, shape.width);
+  Op *row = build_coarse_for(builder, rows.lo, rows.hi, build_i64(builder, height));
+  SparseOperands at = sparse_operands_at(grid, row, column, grid->depth.lo);
+  Op *arguments[ARGUMENT_COUNT] = {at.values, at.codes, at.b};
+  arguments[VALUES_STRIDE] = build_i64(builder, sparse_block_size(grid, ROLE_A));
+  arguments[CODES_STRIDE] = build_i64(builder, sparse_block_size(grid, OPERAND_CODES));
+  arguments[WORDS] = quotient(builder, difference(builder, grid->depth.hi, grid->depth.lo), WORD_DEPTH);
+  Op *totals = storage_allocate(grid->vectorizer, strip_sums_type(grid).element, height * shape.width);
+  arguments[TOTALS] = totals;
+  Builder own;
+  SparseGrid inner = warp_enter(grid, &own, shape.height, shape.width, arguments, ARGUMENT_COUNT);
+  warp_body(&inner, shape, arguments);
+  warp_leave(&inner);
+  warp_finish(grid, shape, row, column, totals);
+  builder_leave(builder);
 }
 
 static int warp_height(const SparseGrid *grid, int width) {
@@ -228,11 +310,8 @@ static void column_emit(const SparseGrid *grid, int width) {
   int height = warp_height(grid, width);
   Op *rest = sum(builder, grid->rows.lo,
                  rounded_down(builder, difference(builder, grid->rows.hi, grid->rows.lo), height * lanes));
-  warp_emit(grid, build_counted_for(builder, grid->rows.lo, rest, height * lanes), height, width);
-  builder_leave(builder);
-  if (height == 1) return;
-  warp_emit(grid, build_counted_for(builder, rest, grid->rows.hi, lanes), 1, width);
-  builder_leave(builder);
+  warps_emit(grid, (Interval){grid->rows.lo, rest}, (Shape){height, width, OPERATIONS_IN_A_STEP});
+  if (height > 1) warps_emit(grid, (Interval){rest, grid->rows.hi}, (Shape){1, width, OPERATIONS_AT_AN_EDGE});
 }
 
 static void pieces_emit(const SparseGrid *grid, int widest) {

@@ -29,7 +29,14 @@ void strip_spread(const Strip *strip, int group, Op **positions);
 // A variable gains the dot products of a spread A with B.
 void sums_add(const SparseGrid *grid, Op *variable, Op *spread, Op *b);
 
-// Adds a vector of sums to the part of a column of c that starts here.
-void sums_finish(const SparseGrid *grid, Op *row, Op *column, Op *sums);
+// Adds a vector for each of `width` columns to c, or stores them if it is to be cleared.
+void strip_finish(const SparseGrid *grid, Op *row, Op *column, Op *const *sums, int width);
+
+// A warp is a function that does not know the tile's depth, so that the kernels of one file can share it.
+// This calls a new one, replaces the arguments by its parameters, and gives the grid in which `builder`
+// writes it.
+SparseGrid warp_enter(const SparseGrid *grid, Builder *builder, int64_t height, int width, Op **arguments,
+                      int count);
+void warp_leave(const SparseGrid *inner);
 
 void staged_emit(const SparseGrid *grid); // the current columns, for all the rows

@@ -83,7 +83,8 @@ void team_multiply(const Panel *panel, Op *row, Op *b) {
   ends = build_convert(builder, build_read(builder, type_scalar(&element_u32), ends, NULL), &element_i64);
 
   Op *start = build_i64(builder, 0);
-  for (int run = 0; run < RUN_COUNT; run++) {
+  // The last run suits any step. A narrow edge takes only that, and loses less by it than by the loops' ends.
+  for (int run = panel->width < TEAM_VECTORS ? RUN_COUNT - 1 : 0; run < RUN_COUNT; run++) {
     Op *end = build_i64(builder, steps);
     Op *field = build_with(builder, OP_SHR, ends, (int64_t)run * RUN_END_BITS);
     if (run + 1 < RUN_COUNT)
@@ -92,5 +93,6 @@ void team_multiply(const Panel *panel, Op *row, Op *b) {
     step_multiply(&team, build_counted_for(builder, start, end, TEAM_ROWS), run_sharers[run]);
     builder_leave(builder);
     start = end;
+    if (run < TEAM_ROWS) panel_prefetch_result(panel, row, run); // in one burst, they would hold up the loads
   }
 }
