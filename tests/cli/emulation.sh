@@ -79,10 +79,9 @@ test_qemu_armv8_a() { expect_right armv8-a qemu-aarch64:cortex-a53; }
 test_qemu_neoverse_n1() { expect_right neoverse-n1 qemu-aarch64:neoverse-n1; }
 test_qemu_neoverse_v1() { expect_right neoverse-v1 qemu-aarch64:max; }
 
-# Bochs refuses a gather or scatter whose index is in one of the upper 16 registers, as sparse products may have.
-test_bochs_x86_64_v4() { expect_right x86-64-v4 bochs:corei7_skylake_x /IS_SPARSE/d; }
-test_bochs_skylake_avx512() { expect_right skylake-avx512 bochs:corei7_skylake_x /IS_SPARSE/d; }
-test_bochs_cascadelake() { expect_right cascadelake bochs:tigerlake /IS_SPARSE/d; }
+test_bochs_x86_64_v4() { expect_right x86-64-v4 bochs:corei7_skylake_x; }
+test_bochs_skylake_avx512() { expect_right skylake-avx512 bochs:corei7_skylake_x; }
+test_bochs_cascadelake() { expect_right cascadelake bochs:tigerlake; }
 test_bochs_alderlake() { expect_right alderlake bochs:arrow_lake; }
 # Bochs 3.0 multiplies the signed bytes of tiles as if they were unsigned.
 test_bochs_sapphirerapids() { expect_right sapphirerapids bochs:sapphire_rapids 's/)$/ | PRODUCT_AVOIDS_SIGN)/'; }
