@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 enum {
-  MOST_BYTES = 7 << 18, // for all the packs of a thread,
-  MOST_CACHES = 56,     // and as a multiple of the nearest cache
+  MOST_BYTES = 7 << 19, // for all the packs of a thread,
+  MOST_CACHES = 112,    // and as a multiple of the nearest cache
   MAX_SLOTS = 64,
   MAX_KEPT = FRAME_CLEARED_BYTES / sizeof(int64_t),
   MAX_SCALARS = 12,

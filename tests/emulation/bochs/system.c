@@ -13,7 +13,7 @@ __asm__(".globl _start, write, memset, memcpy, getenv, syscall, strcmp\n"
         "getenv: syscall: xor %eax, %eax; ret\n"
         "strcmp: ud2\n");
 
-enum { FRAME_BYTES = 3 << 20 };
+enum { FRAME_BYTES = 4 << 20 };
 
 static _Alignas(64) char kernel_frame[FRAME_BYTES], task_frame[FRAME_BYTES];
 
