@@ -7,8 +7,9 @@
 #include <inttypes.h>
 
 enum {
-  MOST_BYTES = 7 << 19, // for all the packs of a thread,
-  MOST_CACHES = 112,    // and as a multiple of the nearest cache
+  FRAME_BYTES = 2 << 20, // packs are kept in what the rest leaves of one huge page,
+  SPARE_BYTES = 24 << 10,
+  MOST_CACHES = 56, // up to this multiple of the nearest cache
   MAX_SLOTS = 64,
   MAX_KEPT = FRAME_CLEARED_BYTES / sizeof(int64_t),
   MAX_SCALARS = 12,
@@ -56,11 +57,23 @@ static int64_t most_turns(const Kept *kept) {
   return turns;
 }
 
+// Roughly what else a thread needs: its locals, and the operands that its products compute.
+static int64_t other_bytes(const Vectorizer *vectorizer, const Op *parallel) {
+  int64_t bytes = SPARE_BYTES + vectorizer->lowering->target->l1_bytes; // with a swept panel
+  FOR_EACH_NESTED_OP (op, parallel->blocks[0]) {
+    const Op *tile = op->code == OP_GEMM ? op->operands[ROLE_A] : op;
+    if (op->code == OP_LOCAL || (tile != op && tile->code != OP_LOAD))
+      bytes += type_count(tile->type) * element_bytes(tile->type.element);
+  }
+  return bytes;
+}
+
 static void parallel_plan(Vectorizer *vectorizer, const Reuse *reuse, const Op *parallel) {
   Kept **first = &vectorizer->storage[parallel->id].kept;
   int count = 0;
   int64_t bytes = 0;
-  int64_t room = int_min(MOST_BYTES, MOST_CACHES * vectorizer->lowering->target->l1_bytes);
+  int64_t room = int_max(FRAME_BYTES - other_bytes(vectorizer, parallel), FRAME_BYTES / 2);
+  room = int_min(room, MOST_CACHES * vectorizer->lowering->target->l1_bytes);
   FOR_EACH_NESTED_OP (op, parallel->blocks[0]) {
     if (op->code != OP_DISTRIBUTE || count == MAX_KEPT || bytes + distribute_bytes(op) > room) continue;
     Kept *kept = kept_new(vectorizer, reuse, parallel, op);

@@ -13,7 +13,7 @@ __asm__(".globl _start, write, memset, memcpy, getenv, syscall, strcmp\n"
         "getenv: syscall: xor %eax, %eax; ret\n"
         "strcmp: ud2\n");
 
-enum { FRAME_BYTES = 4 << 20 };
+enum { FRAME_BYTES = 2 << 20 };
 
 static _Alignas(64) char kernel_frame[FRAME_BYTES], task_frame[FRAME_BYTES];
 
@@ -31,16 +31,4 @@ tile_status tile_rt_launch2(void *frame, tile_rt_task *task, const void *capture
   (void)frame;
   for (int i = 0; i < TILE_RT_CLEARED_BYTES; i++) task_frame[i] = 0;
   return count > 0 ? task(captured, task_frame, 0, count) : TILE_OK;
-}
-
-tile_status tile_rt_launch_shared(void *frame, tile_rt_shared_task *task, const void *captured, int64_t count,
-                                  const tile_rt_offer *offer) {
-  (void)frame;
-  for (int i = 0; i < TILE_RT_CLEARED_BYTES; i++) task_frame[i] = 0;
-  // Cutting what can be cut lets the emulated instructions run in shares too.
-  int rows = 1 + (offer->shares > 1 && offer->rows > 1),
-      columns = 1 + (offer->shares > 1 && offer->columns > 1);
-  for (int part = 0; count > 0 && part < rows * columns; part++)
-    task(captured, task_frame, 0, count, tile_rt_share(part % rows, rows, part / rows, columns));
-  return TILE_OK;
 }
