@@ -95,6 +95,16 @@ static bool is_known_at_most(const Op *a, const Op *b) {
   return is_known_below(a, b) || (op_equals(a, 0) && is_natural(b));
 }
 
+static Op *fold_order(Builder *builder, const Op *draft) {
+  const Op *a = draft->operands[0], *b = draft->operands[1];
+  bool is_strict = draft->code == OP_LT;
+  if (is_strict ? is_known_below(a, b) : is_known_at_most(a, b))
+    return build_constant(builder, draft->type, true);
+  if (is_strict ? is_known_at_most(b, a) : is_known_below(b, a))
+    return build_constant(builder, draft->type, false);
+  return NULL;
+}
+
 static Op *fold_integers(Builder *builder, const Op *draft) {
   Op *a = draft->operands[0];
   Op *b = draft->operands[1];
@@ -115,9 +125,7 @@ static Op *fold_integers(Builder *builder, const Op *draft) {
   case OP_AND: return by_zero ? b : is_all_ones(b) ? a : NULL;
   case OP_OR: return by_zero ? a : is_all_ones(b) ? b : NULL;
   case OP_LT:
-    if (is_known_at_most(b, a)) return build_constant(builder, draft->type, false);
-    return is_known_below(a, b) ? build_constant(builder, draft->type, true) : NULL;
-  case OP_LE: return is_known_at_most(a, b) ? build_constant(builder, draft->type, true) : NULL;
+  case OP_LE: return fold_order(builder, draft);
   default: return NULL;
   }
 }

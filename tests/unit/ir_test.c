@@ -128,6 +128,28 @@ START_TEST(the_printer_numbers_values_in_order) {
   context_free(example.context);
 }
 
+// 1 or 0 if the builder knows, and otherwise -1.
+static int known_order(Builder *builder, Opcode code, Op *a, Op *b) {
+  const Op *order = build_binary(builder, code, a, b);
+  return order->code == OP_CONSTANT ? (int)order->as.bits : -1;
+}
+
+START_TEST(a_loop_decides_only_the_comparisons_that_its_range_does) {
+  Example example = example_new();
+  Builder *builder = &example.builder;
+  Op *zero = build_i64(builder, 0), *one = build_i64(builder, 1), *n = example.n;
+  Op *i = build_for(builder, zero, n, one);
+  Op *from_i = build_for(builder, i, n, one);
+  Op *from_n = build_for(builder, n, one, one);
+  Op *from_below = build_for(builder, build_i64(builder, -1), n, one);
+  const int orders[] = {known_order(builder, OP_LT, i, n),         known_order(builder, OP_LE, zero, from_i),
+                        known_order(builder, OP_LT, from_i, zero), known_order(builder, OP_LE, n, i),
+                        known_order(builder, OP_LT, zero, i),      known_order(builder, OP_LE, i, zero),
+                        known_order(builder, OP_LE, zero, from_n), known_order(builder, OP_LT, from_below, zero)};
+  ck_assert_mem_eq(orders, ((int[]){1, 1, 0, 0, -1, -1, -1, -1}), sizeof orders);
+  context_free(example.context);
+}
+
 static Outcome example_run(const Example *example, int64_t n, void *x, size_t bytes) {
   return interp_run(example->context, example->builder.function,
                     (Argument[]){{.bits = (uint64_t)n}, {.data = x, .bytes = bytes}});
@@ -163,6 +185,7 @@ Suite *test_suite(void) {
   TCase *checks = tcase_create("checks");
   tcase_add_loop_test(checks, the_verifier_names_each_mistake, 0, COUNT_OF(mistakes));
   tcase_add_test(checks, the_printer_numbers_values_in_order);
+  tcase_add_test(checks, a_loop_decides_only_the_comparisons_that_its_range_does);
   tcase_add_test(checks, an_access_past_its_allocation_is_a_fault);
   tcase_add_test(checks, masked_lanes_touch_nothing_and_fresh_storage_is_not_zero);
   suite_add_tcase(suite, checks);
