@@ -31,15 +31,16 @@ test_only_packed_rows_form_teams() {
 
 # Bytes of 0xBF make every column and every run's end too large, and every value the same.
 test_a_damaged_order_stays_in_its_panel() {
-  write_product i32 i32 96 64 ', intrinsic = "madd_i32_generic"'
+  write_product f32 f32 96 64
   expect_status 0 tilec explain k.tile
   expect_text stdout 'with teams of three rows'
   tilec k.tile -o k.o --header k.h
   cat >main.c <<'END'
 #include "k.h"
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-int32_t a[64 * 32], b[64 * 96], c[64 * 96];
+float a[64 * 32], b[64 * 96], c[64 * 96], value;
 uint8_t e[64 * 8];
 int main(void) {
   enum { HEADER = 16 };
@@ -47,9 +48,10 @@ int main(void) {
   for (int i = 0; i < 64 * 96; i++) b[i] = 1;
   if (product_pack(a, e, block)) return 1;
   memset(block + HEADER, 0xBF, product_packed_bytes() - HEADER);
+  memset(&value, 0xBF, sizeof value);
   if (product(96, block, b, c)) return 2;
   for (int i = 0; i < 64 * 96; i++)
-    if ((uint32_t)c[i] != 32 * 0xBFBFBFBFu) return 3;
+    if (!(fabsf(c[i] - 32 * value) < 1e-3f)) return 3;
 }
 END
   link_program program main.c k.o

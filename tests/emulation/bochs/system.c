@@ -2,7 +2,7 @@
 // select.c and error.c are linked, so a target's probes are really tried; the rest has serial stand-ins.
 #include "tile_abi.h"
 
-#include <stddef.h>
+#include <string.h>
 
 // The environment is empty, and the one other system call, for permission to use tiles, succeeds.
 __asm__(".globl _start, write, memset, memcpy, getenv, syscall, strcmp\n"
@@ -29,6 +29,13 @@ void tile_rt_leave(void *frame) {
 
 tile_status tile_rt_launch2(void *frame, tile_rt_task *task, const void *captured, int64_t count) {
   (void)frame;
-  for (int i = 0; i < TILE_RT_CLEARED_BYTES; i++) task_frame[i] = 0;
+  memset(task_frame, 0, TILE_RT_CLEARED_BYTES);
   return count > 0 ? task(captured, task_frame, 0, count) : TILE_OK;
+}
+
+tile_status tile_rt_launch_shared(void *frame, tile_rt_shared_task *task, const void *captured, int64_t count,
+                                  const tile_rt_offer *offer) {
+  (void)frame, (void)offer;
+  memset(task_frame, 0, TILE_RT_CLEARED_BYTES);
+  return count > 0 ? task(captured, task_frame, 0, count, 0) : TILE_OK;
 }
