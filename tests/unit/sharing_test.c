@@ -220,6 +220,28 @@ START_TEST(the_bits_do_not_depend_on_the_threads) {
 }
 END_TEST
 
+// Only the last share has columns that B lacks, and so has to check all of its own.
+START_TEST(the_bits_of_a_few_rows_do_not_depend_on_the_threads) {
+  static float alone[ELEMENTS], shared[ELEMENTS];
+  Specimen specimen =
+      tiny_specimen("kernel k(M: size, A: f32[2, 150], B: f32[M, 150], R: f32[1], out C: f32[2, 150]) {"
+                    "  parallel n in 0..M step 144 {"
+                    "    var acc: f32[4, 144] = 0;"
+                    "    gemm(A[0:+4, :], B[n:+144, :] + 0.3, acc, transpose_B = true);"
+                    "    C[0:+4, n:+144] = acc;"
+                    "  }"
+                    "}");
+  Executable *code = specimen_compile(&specimen);
+  one_tile_run(code, 1, false, alone);
+  for (int threads = 2; threads <= MOST_THREADS; threads++) {
+    ck_assert_int_gt(one_tile_run(code, threads, false, shared), 1);
+    ck_assert_mem_eq(shared, alone, sizeof alone);
+  }
+  executable_free(code);
+  context_free(specimen.context);
+}
+END_TEST
+
 Suite *test_suite(void) {
   Suite *suite = suite_create("sharing");
   TCase *tests = tcase_create("sharing");
@@ -228,6 +250,7 @@ Suite *test_suite(void) {
   tcase_add_loop_test(tests, some_table_types_are_not_shared, 0, COUNT_OF(outputs));
   tcase_add_loop_test(tests, any_number_of_threads_agrees_with_the_interpreter, 0, 5);
   tcase_add_loop_test(tests, the_bits_do_not_depend_on_the_threads, 0, COUNT_OF(results));
+  tcase_add_test(tests, the_bits_of_a_few_rows_do_not_depend_on_the_threads);
   suite_add_tcase(suite, tests);
   return suite;
 }

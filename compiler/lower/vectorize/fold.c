@@ -33,11 +33,13 @@ static Op *fold_pair(Builder *builder, Fold fold, Op *a, Op *b, int distance) {
                       build_shuffle(builder, a, b, side, high));
 }
 
-Op *fold_square(Builder *builder, Fold fold, Op *vectors, Op *first, int side) {
+Op *fold_square(Builder *builder, Fold fold, Op *vectors, int64_t width, Op *first, int side) {
   Op **square = ARENA_ARRAY(&builder->context->arena, Op *, side);
-  for (int row = 0; row < side; row++)
-    square[row] = build_read(builder, type_vector(vectors->type.element, side), vectors,
-                             plus(builder, times(builder, first, side), (int64_t)row * side));
+  for (int row = 0; row < side; row++) {
+    Op *vector = build_read(builder, type_vector(vectors->type.element, width), vectors,
+                            plus(builder, times(builder, first, width), row * width));
+    square[row] = fold_to_width(builder, fold, vector, side);
+  }
   for (int distance = side / 2; distance; distance /= 2)
     for (int row = 0; row < distance; row++)
       square[row] = fold_pair(builder, fold, square[row], square[row + distance], distance);
@@ -49,6 +51,6 @@ void fold_squares(Builder *builder, Fold fold, Op *vectors, int side, Interval w
                   Op *results) {
   Op *first = lesser(builder, build_counted_for(builder, wanted.lo, wanted.hi, side),
                      build_i64(builder, rows - side));
-  build_write(builder, results, first, fold_square(builder, fold, vectors, first, side));
+  build_write(builder, results, first, fold_square(builder, fold, vectors, side, first, side));
   builder_leave(builder);
 }

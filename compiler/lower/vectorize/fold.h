@@ -18,9 +18,9 @@ Op *fold_to_width(Builder *builder, Fold fold, Op *vector, int width);
 // The side of the squares for so many rows of vectors of this width, or 0 if they are too small to pay.
 int fold_square_side(int64_t rows, int width);
 
-// `vectors` holds `side` lanes for each row. Gives the folds of `side` rows, from `first` on.
-Op *fold_square(Builder *builder, Fold fold, Op *vectors, Op *first, int side);
+// `vectors` holds `width` lanes for each row. Gives the folds of `side` rows, from `first` on.
+Op *fold_square(Builder *builder, Fold fold, Op *vectors, int64_t width, Op *first, int side);
 
-// Folds at least the rows that are `wanted` into `results`.
+// Folds at least the rows that are `wanted`, of `side` lanes each, into `results`.
 void fold_squares(Builder *builder, Fold fold, Op *vectors, int side, Interval wanted, int64_t rows,
                   Op *results);

@@ -32,7 +32,7 @@ typedef struct Lanewise {
 
   Op *square;      // its first column,
   Interval wanted; // those that are in reach,
-  Op *partials;    // and `side` lanes for each row and column
+  Op *partials;    // and an accumulator for each row and column
 } Lanewise;
 
 int lanewise_square_side(const Intrinsic *entry) {
@@ -125,8 +125,8 @@ static Op *b_evaluate(const Lanewise *self, Checks checks, Op *column, Op *k) {
 
 static Op *partial_offset(const Lanewise *self, Op *row, Op *column) {
   Builder *builder = self->builder;
-  Op *first = times(builder, difference(builder, column, self->square), self->side);
-  return sum(builder, first, times(builder, row, (int64_t)self->side * self->side));
+  Op *first = times(builder, difference(builder, column, self->square), self->entry->n);
+  return sum(builder, first, times(builder, row, self->side * self->entry->n));
 }
 
 // As many as leave room for the highest block.
@@ -190,13 +190,13 @@ static void blocks_multiply(const Lanewise *self, int height) {
   Op *partials = build_offset(builder, self->partials, partial_offset(self, build_i64(builder, 0), column));
   for (int i = 0; i < height; i++)
     for (int j = 0; j < width; j++)
-      build_write(builder, partials, build_i64(builder, (int64_t)(i * self->side + j) * self->side),
-                  fold_to_width(builder, addition(self), build_read(builder, self->sums, sums[i][j], NULL),
-                                self->side));
+      build_write(builder, partials, build_i64(builder, (i * self->side + j) * self->entry->n),
+                  build_read(builder, self->sums, sums[i][j], NULL));
   builder_leave(builder);
 }
 
-// What the blocks leave goes one column at a time, so that its checks are in the code only once.
+// What the blocks leave goes one column at a time, so that its checks are in the code only once. It must
+// round just as they do, because what they leave depends on the thread's share.
 static void edges_multiply(const Lanewise *self) {
   Builder *builder = self->builder;
   Op *has_steps_left = is_below(builder, self->edge, self->length);
@@ -209,12 +209,10 @@ static void edges_multiply(const Lanewise *self) {
   is_begun = build_binary(builder, OP_OR, is_begun, build_convert(builder, k, &element_bool));
   Op *b = b_evaluate(self, CHECKS_KEPT, column, k);
   Op *row = count_to(builder, self->row_count);
-  Op *products = multiply(self, a_read(self, row, k), b, build_constant(builder, self->sums, 0));
-  products = fold_to_width(builder, addition(self), products, self->side);
   Op *offset = partial_offset(self, row, column);
-  Op *before = build_read(builder, products->type, self->partials, offset);
-  build_write(builder, self->partials, offset,
-              build_select(builder, is_begun, sum(builder, before, products), products));
+  Op *before = build_select(builder, is_begun, build_read(builder, self->sums, self->partials, offset),
+                            build_constant(builder, self->sums, 0));
+  build_write(builder, self->partials, offset, multiply(self, a_read(self, row, k), b, before));
   for (int loops = 3; loops > 0; loops--) builder_leave(builder);
 }
 
@@ -225,8 +223,8 @@ static void square_add(const Lanewise *self) {
   Op *is_wanted = both(builder, build_unary(builder, OP_NOT, is_early),
                        lanes_before(&site, difference(builder, self->columns.hi, self->square)));
   Op *row = count_to(builder, self->row_count);
-  Op *sums =
-      fold_square(builder, addition(self), self->partials, times(builder, row, self->side), self->side);
+  Op *sums = fold_square(builder, addition(self), self->partials, self->entry->n,
+                         times(builder, row, self->side), self->side);
   if (self->shift)
     sums = difference(builder, sums, build_read(builder, type_scalar(self->sums.element), self->excess, row));
   Op *c = matrix_address(builder, &self->vectorizer->storage[self->gemm->operands[ROLE_C]->id],
@@ -258,7 +256,7 @@ static void lanewise_emit(Lanewise *self, Interval rows) {
   self->a = storage_allocate(vectorizer, a.element, self->block.rows * self->a_stride);
   self->excess = storage_allocate(vectorizer, self->sums.element, self->block.rows);
   self->partials =
-      storage_allocate(vectorizer, self->sums.element, (int64_t)self->block.rows * self->side * self->side);
+      storage_allocate(vectorizer, self->sums.element, self->entry->n * self->block.rows * self->side);
   // b's rows are not gathered, so what holds for its first and last column holds for all.
   self->edge = unchecked_length(self, ROLE_B, self->columns.lo, plus(builder, self->columns.hi, -1));
   self->b = stream_of_tile(vectorizer, self->gemm->operands[ROLE_B]);
