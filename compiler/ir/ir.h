@@ -234,6 +234,7 @@ typedef struct Product {
   const Distribution *distributions[ROLE_COUNT];
   bool reads_rows; // a is taken row by row from wherever it lies, and is no OP_DISTRIBUTE
   bool is_swapped; // OP_GEMM_THIN: b goes to the intrinsic's a, and a to its b
+  bool is_spare;   // OP_GEMM_THIN: tiles of more rows take another product instead
 
   Route route;
   SparsePlan sparse;

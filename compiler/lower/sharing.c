@@ -25,7 +25,14 @@ int64_t product_grain(const Op *product, int axis) {
   const Product *plan = product->as.product;
   if (product->code == OP_GEMM_SP)
     return axis ? plan->sparse.columns : plan->sparse.lanes * (plan->sparse.has_teams ? TEAM_ROWS : 1);
+  // Its few rows all read the same b, so they stay together.
+  if (product->code == OP_GEMM_THIN)
+    return axis ? lanewise_square_side(plan->intrinsic) : product->operands[ROLE_C]->type.extents[0];
   return axis ? plan->warp_columns * plan->intrinsic->n : plan->warp_rows * plan->intrinsic->m;
+}
+
+bool is_main_product(const Op *op) {
+  return op_is_product(op) && !op->as.product->is_spare;
 }
 
 int64_t product_instructions(const Op *product) {
@@ -124,7 +131,7 @@ static void refuse(Analysis *analysis, const Op *culprit, const char *obstacle) 
 }
 
 static const AxisDemand *product_demand(const Analysis *analysis, const Op *op) {
-  return op_is_product(op) ? analysis->demands[op->operands[ROLE_C]->id] : NULL;
+  return is_main_product(op) ? analysis->demands[op->operands[ROLE_C]->id] : NULL;
 }
 
 static Op *written_buffer_region(const Op *op) {

@@ -34,6 +34,9 @@ Sharing sharing_analyse(Arena *arena, AxisDemand *const *demands, const Op *para
 // The store whose region this is or restates, or null.
 const SharedStore *sharing_store(const Sharing *sharing, const Op *region);
 
+// A spare route says nothing of a whole tile's work or warps.
+bool is_main_product(const Op *op);
+
 // A product's warps start at a multiple of this, if the wanted part does.
 int64_t product_grain(const Op *product, int axis);
 int64_t product_instructions(const Op *product);

@@ -124,11 +124,13 @@ static Op *build_factor(Rewriter *rewriter, const Op *gemm, const Range *ranges,
   return build_convert(&rewriter->builder, adapt_values(rewriter, gemm, ranges, source), element);
 }
 
-static void build_thin(Rewriter *rewriter, const Op *gemm, const Range *ranges, const Match *match) {
+static void build_thin(Rewriter *rewriter, const Op *gemm, const Range *ranges, const Match *match,
+                       bool is_spare) {
   Builder *builder = &rewriter->builder;
   Product *product = arena_copy(&builder->context->arena, gemm->as.product, sizeof *product);
   product->intrinsic = match->intrinsic;
   product->is_swapped = match->is_swapped;
+  product->is_spare = is_spare;
   Op *a = build_factor(rewriter, gemm, ranges, match, ROLE_A);
   Op *b = build_factor(rewriter, gemm, ranges, match, ROLE_B);
   Op *c = rewrite_operand(rewriter, gemm, ROLE_C), *clear = rewrite_operand(rewriter, gemm, 3);
@@ -174,7 +176,7 @@ static void build_routes(const ThinPlanner *planner, Rewriter *rewriter, const O
                thin->intrinsic->name);
   for (Branch branch = branch_on(&rewriter->builder, is_thin); branch_next(&branch);)
     if (branch.is_taken)
-      build_thin(rewriter, gemm, planner->ranges, thin);
+      build_thin(rewriter, gemm, planner->ranges, thin, !op_equals(is_thin, true));
     else
       adapt_gemm(rewriter, gemm, planner->ranges, wide);
 }

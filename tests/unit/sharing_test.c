@@ -113,6 +113,35 @@ START_TEST(some_table_types_are_not_shared) {
 }
 END_TEST
 
+// A product of few rows has a route of its own, which may be its only one or take far smaller instructions.
+static const struct {
+  const char *target, *grains;
+  int rows;
+} few_rows[] = {{"sapphirerapids", "multiples of 32 rows and 32 columns", 96},
+                {"haswell", "multiples of 8 columns", 1}};
+
+START_TEST(a_route_for_few_rows_does_not_prevent_sharing) {
+  Context *context = context_new();
+  Specimen specimen = specimen_new(
+      few_rows[_i].target, NULL,
+      string_format(&context->arena,
+                    "kernel k<BM = %d>(M: size, K: size, A: u8[M, K], B: i8[256, K], out C: i32[M, 256]) {"
+                    "  parallel m in 0..M step BM, n in 0..256 step 128 {"
+                    "    var acc: i32[BM, 128] = 0;"
+                    "    gemm(A[m:+BM, 0:+256], B[n:+128, 0:+256], acc, transpose_B = true);"
+                    "    C[m:+BM, n:+128] = acc;"
+                    "  }"
+                    "}",
+                    few_rows[_i].rows));
+  ck_assert_ptr_nonnull(lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_LOOP));
+  const char *explanation = text_string(specimen.lowering.explanation);
+  ck_assert_ptr_nonnull(strstr(explanation, "lane by lane"));
+  ck_assert_msg(strstr(explanation, few_rows[_i].grains), "%s", strstr(explanation, "share an iteration"));
+  context_free(specimen.context);
+  context_free(context);
+}
+END_TEST
+
 typedef struct Job {
   tile_job *run;
   void *argument;
@@ -248,6 +277,7 @@ Suite *test_suite(void) {
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, only_what_is_safe_is_shared, 0, COUNT_OF(kernels));
   tcase_add_loop_test(tests, some_table_types_are_not_shared, 0, COUNT_OF(outputs));
+  tcase_add_loop_test(tests, a_route_for_few_rows_does_not_prevent_sharing, 0, COUNT_OF(few_rows));
   tcase_add_loop_test(tests, any_number_of_threads_agrees_with_the_interpreter, 0, 5);
   tcase_add_loop_test(tests, the_bits_do_not_depend_on_the_threads, 0, COUNT_OF(results));
   tcase_add_test(tests, the_bits_of_a_few_rows_do_not_depend_on_the_threads);

@@ -64,7 +64,7 @@ static Op *block_instructions(Vectorizer *vectorizer, const Sharing *sharing, co
   Builder *builder = vectorizer->builder;
   Op *total = build_i64(builder, 0);
   FOR_EACH_OP (op, block) {
-    if (op_is_product(op)) total = plus(builder, total, product_instructions(op));
+    if (is_main_product(op)) total = plus(builder, total, product_instructions(op));
     if (op->code == OP_FOR) total = sum(builder, total, loop_instructions(vectorizer, sharing, op));
     if (op->code != OP_IF) continue;
     Op *taken = block_instructions(vectorizer, sharing, op->blocks[0]);
