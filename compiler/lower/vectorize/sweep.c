@@ -9,6 +9,8 @@
 // processor's prefetcher to follow. Many warps would lose more by moving their sums.
 enum { DEPTH_FOR_ONE = 32, DEPTH_FOR_FEW = 64, FEW_WARPS = 8 };
 
+enum { PAGE_BYTES = 4096, MOST_STREAMS = 8 };
+
 // The first cache's prefetcher follows rows that lie this close. If the second cache holds them as they lie,
 // they need no copy, and the sums stay in registers for the whole depth.
 enum { CLOSE_ROW_BYTES = 1024 };
@@ -53,9 +55,8 @@ static bool packs_a(const Grid *grid) {
   return !grid->warp.a && op_equals(grid->a_rows.in_place, 0);
 }
 
-static Op *needs_copy(const Grid *grid) {
+static Op *has_far_rows(const Grid *grid) {
   Builder *builder = grid->vectorizer->builder;
-  if (converts(grid)) return build_bool(builder, true);
   Op *stride = stream_of_tile(grid->vectorizer, source_load(grid)).stride;
   int64_t room = grid->vectorizer->lowering->target->l2_bytes / 2;
   int64_t furthest = int_min(CLOSE_ROW_BYTES, room / distribution_extent(grid->warp.b, 0));
@@ -112,6 +113,22 @@ static int64_t deepest_slice(const Grid *grid) {
   return int_round_up(int_ceil_div(depth, slices), grid_step_depth(grid));
 }
 
+// How a single row reads a b whose rows lie far apart.
+typedef struct Streaming {
+  int64_t slice_depth, rows_ahead;
+} Streaming;
+
+// Memory serves the tile's rows faster whole than in parts, so warps that cannot span them take turns at a few.
+// The processor's own prefetcher follows rows as long as a page.
+static Streaming single_row_streaming(const Grid *grid) {
+  int64_t width = single_row_width(grid) * grid->columns.unit;
+  int64_t row_bytes = grid->columns.extent * element_bytes(source_load(grid)->type.element);
+  int64_t rows_ahead = int_min(int_ceil_div(PAGE_BYTES, row_bytes), MOST_STREAMS);
+  if (width + panel_columns(grid) > grid->columns.extent)
+    return (Streaming){distribution_extent(grid->warp.b, 0), rows_ahead};
+  return row_bytes >= PAGE_BYTES ? (Streaming){MOST_STREAMS, 0} : (Streaming){rows_ahead, rows_ahead};
+}
+
 static Op *slice_depth(const Sweep *sweep) {
   Builder *builder = sweep->grid.vectorizer->builder;
   int64_t most = deepest_slice(&sweep->grid), step = grid_step_depth(&sweep->grid);
@@ -120,9 +137,11 @@ static Op *slice_depth(const Sweep *sweep) {
                              build_i64(builder, int_min(int_round_up(DEPTH_FOR_FEW, step), most)));
   Op *to_copy = build_select(builder, is_at_most(builder, sweep->warps, build_i64(builder, FEW_WARPS)),
                              for_few, build_i64(builder, most));
-  return build_select(builder,
-                      both(builder, sweep->is_copied, build_unary(builder, OP_NOT, sweep->is_single_row)),
-                      to_copy, build_i64(builder, distribution_extent(sweep->grid.warp.b, 0)));
+  Op *whole = build_i64(builder, distribution_extent(sweep->grid.warp.b, 0));
+  int64_t if_far = int_round_up(single_row_streaming(&sweep->grid).slice_depth, step);
+  Op *for_single_row = build_select(builder, has_far_rows(&sweep->grid), build_i64(builder, if_far), whole);
+  return build_select(builder, sweep->is_single_row, for_single_row,
+                      build_select(builder, sweep->is_copied, to_copy, whole));
 }
 
 // The next panel is beside this one, or else the first of the next slice, or else of the next tile.
@@ -259,7 +278,7 @@ static void sweep_single_row(Sweep *sweep) {
   WarpCall call = grid_take_rows(&wide, 1);
   grid_take_columns(&wide, &call, wide.columns.full);
   call.warp.step_depths = 1;
-  call.warp.streams_b = true;
+  call.warp.rows_ahead = single_row_streaming(grid).rows_ahead;
   call.warp.b_source = sweep->source.pointer->type.element;
   call.arguments.steps = difference(builder, grid->depth.hi, grid->depth.lo);
   call.arguments.b = matrix_address(builder, &sweep->source, grid->depth.lo, wide.columns.position);
@@ -278,7 +297,7 @@ void sweep_emit(Grid whole) {
       .grid = whole,
       .next_tile = stream_of_next_tile(vectorizer, source_load(&whole), 0),
       .whole_depth = whole.depth,
-      .is_copied = needs_copy(&whole),
+      .is_copied = converts(&whole) ? build_bool(builder, true) : has_far_rows(&whole),
       .copy = storage_allocate(vectorizer, b->type.element, deepest_slice(&whole) * panel_columns(&whole))};
   Grid *grid = &sweep.grid;
   region_layout(vectorizer, source_load(grid)->operands[0], &sweep.source);

@@ -5,9 +5,8 @@
 
 #include <inttypes.h>
 
-// Rows that are streamed are fetched this far ahead, and their pages are looked up by a prefetch further
-// still.
-enum { STREAMED_BYTES_AHEAD = 4096, MOST_ROWS_AHEAD = 8, PAGES_FURTHER = 4 };
+// The pages of streamed rows are looked up by a prefetch this many times further ahead than their lines.
+enum { PAGES_FURTHER = 4 };
 
 typedef struct WarpBuilder {
   Builder builder;
@@ -72,8 +71,7 @@ static void row_prefetch(WarpBuilder *self, Op *first, Op *offset, int cache_lev
 static void stream_ahead(WarpBuilder *self, Op *row) {
   Builder *builder = &self->builder;
   Op *b = self->arguments.b, *stride = self->arguments.b_stride;
-  int64_t bytes = self->warp->block.columns * self->warp->intrinsic->n * element_bytes(b->type.element);
-  int64_t rows = int_min(int_ceil_div(STREAMED_BYTES_AHEAD, bytes), MOST_ROWS_AHEAD);
+  int64_t rows = self->warp->rows_ahead;
   row_prefetch(self, b, product_of(builder, plus(builder, row, rows), stride), 1);
   build_prefetch(builder, b, product_of(builder, plus(builder, row, rows * PAGES_FURTHER), stride), 2);
 }
@@ -178,7 +176,7 @@ static void warp_body(WarpBuilder *self) {
   if (warp->rows_in_a_burst) look_ahead(self, step);
   for (int64_t i = 0; i < warp->step_depths; i++) {
     fetch_lines(self, step, i);
-    if (warp->streams_b) stream_ahead(self, plus(builder, times(builder, step, warp->step_depths), i));
+    if (warp->rows_ahead) stream_ahead(self, plus(builder, times(builder, step, warp->step_depths), i));
     multiply(self, step, i * warp->intrinsic->k);
   }
   builder_leave(builder);

@@ -23,7 +23,7 @@ typedef struct Warp {
   int64_t has_bias;        // it can add one row to each of its own
   const Element *b_source; // if b is a row-major matrix with a stride of its own: its elements
   int64_t copies_b;        // it leaves a packed copy of such a b
-  int64_t streams_b;       // it reads long rows of such a b, and prefetches them itself
+  int64_t rows_ahead;      // if it streams long rows of such a b: how far ahead it prefetches them
   int64_t rows_in_a_burst; // of the next panel of such a b, which it can prefetch in each step
   Fetch fetches[2];        // by role: of the operands to come
 } Warp;
