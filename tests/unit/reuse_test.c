@@ -108,6 +108,20 @@ START_TEST(a_run_of_warps_moves_all_its_operands) {
 }
 END_TEST
 
+// B's rows lie far apart, so its panels are copied. They are shallower than K, and C has an odd number.
+START_TEST(warps_of_one_row_copy_no_more_than_a_panel) {
+  Specimen specimen = specimen_new("haswell", NULL,
+                                   "kernel k(M: size, A: f32[M, 512], B: f32[512, 300], out C: f32[M, 72]) {"
+                                   "  var acc: f32[1, 96] = 0;"
+                                   "  gemm(A[0:+1, :], B[:, 0:+96], acc, policy = full_col);"
+                                   "  C[0:+1, 0:+96] = acc;"
+                                   "}");
+  specimen_check_lowered(&specimen, lower_kernel(&specimen.lowering, specimen.kernel, LEVEL_LOOP),
+                         (int64_t[]){1});
+  context_free(specimen.context);
+}
+END_TEST
+
 // The last job is a helper's, and leaves nothing for the others.
 static void run_backwards(void *context, tile_job *job, void *argument, int count) {
   (void)context;
@@ -160,6 +174,7 @@ Suite *test_suite(void) {
   tcase_set_timeout(tests, 60);
   tcase_add_loop_test(tests, every_way_gives_the_same_product, 0, COUNT_OF(kernels));
   tcase_add_test(tests, a_run_of_warps_moves_all_its_operands);
+  tcase_add_test(tests, warps_of_one_row_copy_no_more_than_a_panel);
   tcase_add_test(tests, a_helper_forgets_its_packs_between_calls);
   tcase_add_test(tests, a_tile_with_a_packed_part_is_kept);
   tcase_add_test(tests, iterations_that_share_a_pack_are_neighbours);

@@ -88,13 +88,14 @@ Op *sweep_condition(const Grid *grid) {
               build_unary(builder, OP_NOT, both(builder, kept_pays(vectorizer, kept), is_far)));
 }
 
-// In instructions: whole panels, with sums in half of the registers. It is 0 if that is not several.
+// In instructions: whole panels, with sums in half of the registers. It is 0 if that is not several, or if a
+// single row is a whole warp: that would copy the panels that are left, which are too deep for the copy.
 static int single_row_width(const Grid *grid) {
   const Target *target = grid->vectorizer->lowering->target;
   int64_t panel_bytes = panel_columns(grid) * element_bytes(grid->warp.intrinsic->operands[ROLE_C].element);
   int64_t panels = int_min(grid->columns.extent / panel_columns(grid),
                            (int64_t)target->vector_registers / 2 * target->vector_bytes / panel_bytes);
-  return panels > 1 && !grid->warp.a ? (int)panels * grid->columns.full : 0;
+  return panels > 1 && !grid->warp.a && grid->rows.full > 1 ? (int)panels * grid->columns.full : 0;
 }
 
 static Op *is_single_row(const Grid *grid) {
