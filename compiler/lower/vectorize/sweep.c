@@ -12,8 +12,9 @@ enum { DEPTH_FOR_ONE = 32, DEPTH_FOR_FEW = 64, FEW_WARPS = 8 };
 enum { PAGE_BYTES = 4096, MOST_STREAMS = 8 };
 
 // The first cache's prefetcher follows rows that lie this close. If the second cache holds them as they lie,
-// they need no copy, and the sums stay in registers for the whole depth.
-enum { CLOSE_ROW_BYTES = 1024 };
+// they need no copy, and the sums stay in registers for the whole depth. Many warps still repay the copy of
+// a panel that is a small part of its rows.
+enum { CLOSE_ROW_BYTES = 1024, CLOSE_ROW_PANELS = 4 };
 
 typedef struct Sweep {
   Grid grid;
@@ -55,12 +56,22 @@ static bool packs_a(const Grid *grid) {
   return !grid->warp.a && op_equals(grid->a_rows.in_place, 0);
 }
 
-static Op *has_far_rows(const Grid *grid) {
+static Op *rows_lie_beyond(const Grid *grid, int64_t bytes) {
   Builder *builder = grid->vectorizer->builder;
   Op *stride = stream_of_tile(grid->vectorizer, source_load(grid)).stride;
   int64_t room = grid->vectorizer->lowering->target->l2_bytes / 2;
-  int64_t furthest = int_min(CLOSE_ROW_BYTES, room / distribution_extent(grid->warp.b, 0));
+  int64_t furthest = int_min(bytes, room / distribution_extent(grid->warp.b, 0));
   return is_below(builder, build_i64(builder, furthest), build_unary(builder, OP_ABS, stride));
+}
+
+static Op *needs_copy(const Sweep *sweep) {
+  const Grid *grid = &sweep->grid;
+  Builder *builder = grid->vectorizer->builder;
+  if (converts(grid)) return build_bool(builder, true);
+  int64_t panel_bytes = panel_columns(grid) * element_bytes(source_load(grid)->type.element);
+  return build_select(builder, is_at_most(builder, sweep->warps, build_i64(builder, FEW_WARPS)),
+                      rows_lie_beyond(grid, CLOSE_ROW_BYTES),
+                      rows_lie_beyond(grid, int_min(CLOSE_ROW_BYTES, CLOSE_ROW_PANELS * panel_bytes)));
 }
 
 Op *sweep_condition(const Grid *grid) {
@@ -140,7 +151,7 @@ static Op *slice_depth(const Sweep *sweep) {
                              for_few, build_i64(builder, most));
   Op *whole = build_i64(builder, distribution_extent(sweep->grid.warp.b, 0));
   int64_t if_far = int_round_up(single_row_streaming(&sweep->grid).slice_depth, step);
-  Op *for_single_row = build_select(builder, has_far_rows(&sweep->grid), build_i64(builder, if_far), whole);
+  Op *for_single_row = build_select(builder, rows_lie_beyond(&sweep->grid, CLOSE_ROW_BYTES), build_i64(builder, if_far), whole);
   return build_select(builder, sweep->is_single_row, for_single_row,
                       build_select(builder, sweep->is_copied, to_copy, whole));
 }
@@ -298,13 +309,13 @@ void sweep_emit(Grid whole) {
       .grid = whole,
       .next_tile = stream_of_next_tile(vectorizer, source_load(&whole), 0),
       .whole_depth = whole.depth,
-      .is_copied = converts(&whole) ? build_bool(builder, true) : has_far_rows(&whole),
       .copy = storage_allocate(vectorizer, b->type.element, deepest_slice(&whole) * panel_columns(&whole))};
   Grid *grid = &sweep.grid;
   region_layout(vectorizer, source_load(grid)->operands[0], &sweep.source);
   int64_t span = grid->rows.unit * grid->rows.full;
   sweep.warps = quotient(
       builder, plus(builder, difference(builder, grid->rows.range.hi, grid->rows.range.lo), span - 1), span);
+  sweep.is_copied = needs_copy(&sweep);
   sweep.is_single_row = is_single_row(grid);
   sweep.slice_depth = slice_depth(&sweep);
   sweep.ahead.stride = sweep.source.strides[0];
