@@ -165,6 +165,7 @@ static LLVMValueRef emit_op(Emitter *emitter, const Op *op) {
   case OP_CONSTANT_TILE: return llvm_constant_vector(machine, op->type, op->as.elements);
   case OP_BROADCAST: return llvm_splat(machine, first, op->type);
   case OP_SHUFFLE: return emit_shuffle(emitter, op);
+  case OP_PERMUTE: return emit_permute(emitter, op);
   case OP_EXTRACT:
     return LLVMBuildExtractElement(emitter->builder, first, emitter_operand(emitter, op, 1), "");
   case OP_ANY: return llvm_apply(machine, "llvm.vector.reduce.or", VALUES(first));

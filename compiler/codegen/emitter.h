@@ -71,6 +71,7 @@ LLVMValueRef emit_conversion(Machine *machine, LLVMValueRef value, Type from, co
 // extern.c and lookup.c
 LLVMValueRef emit_extern(Emitter *emitter, const Op *op);
 LLVMValueRef emit_lookup(Emitter *emitter, const Op *op);
+LLVMValueRef emit_permute(Emitter *emitter, const Op *op);
 
 // memory.c
 bool *find_addressed_storage(Arena *arena, const Function *function);

@@ -33,6 +33,12 @@ static LLVMValueRef shuffle(Machine *machine, LLVMValueRef table, LLVMValueRef i
   return result;
 }
 
+LLVMValueRef emit_permute(Emitter *emitter, const Op *op) {
+  LLVMValueRef count = llvm_constant(emitter->machine, op->operands[1]->type, (uint64_t)type_count(op->type));
+  return shuffle(emitter->machine, emitter_operand(emitter, op, 0),
+                 LLVMBuildURem(emitter->builder, emitter_operand(emitter, op, 1), count, ""));
+}
+
 static LLVMValueRef index_with(const Lookup *lookup, LLVMOpcode code, LLVMValueRef index, uint64_t bits) {
   Machine *machine = lookup->machine;
   return LLVMBuildBinOp(machine->builder, code, index,
@@ -121,7 +127,7 @@ LLVMValueRef emit_lookup(Emitter *emitter, const Op *op) {
   const Target *target = emitter->variant->target;
   Type type = op->type.element == &element_bool ? type_with_element(op->type, &element_u8) : op->type;
   int bytes = element_bytes(type.element);
-  bool by_bytes = target->vector_bytes == BYTE_TABLE || bytes != WORD_BYTES;
+  bool by_bytes = !target_permutes_words(target) || bytes != WORD_BYTES;
   int piece = !target->shuffles_by_lanes ? 1 : (by_bytes ? BYTE_TABLE : target->vector_bytes) / bytes;
   if (!type.rank || op->as.table.count > int_max(MAX_SELECTED_ENTRIES, (int64_t)MAX_SHUFFLES * piece))
     return llvm_from_stored(machine, op->type, memory_lookup(emitter, op, type));

@@ -119,6 +119,11 @@ static void shuffle_run(const Op *op, const Value *a, const Value *b, Value *res
   }
 }
 
+static void permute_run(const Value *source, const Value *lanes, Value *result) {
+  for (int64_t i = 0; i < result->count; i++)
+    result->elements[i] = source->elements[lanes->elements[i] % (uint64_t)result->count];
+}
+
 static bool any_is_true(const Value *mask) {
   for (int64_t i = 0; i < mask->count; i++)
     if (mask->elements[i]) return true;
@@ -151,6 +156,7 @@ void interp_tile_op(Machine *machine, const Op *op) {
   case OP_REDUCE: reduce_run(op, source, result); break;
   case OP_CUMSUM: cumsum_run(op, source, result); break;
   case OP_SHUFFLE: shuffle_run(op, source, machine_operand(machine, op, 1), result); break;
+  case OP_PERMUTE: permute_run(source, machine_operand(machine, op, 1), result); break;
   case OP_EXTRACT: result->elements[0] = source->elements[machine_integer(machine, op, 1)]; break;
   case OP_ANY: result->elements[0] = any_is_true(source); break;
   default: elementwise_run(machine, op, result);

@@ -83,6 +83,7 @@ const OpcodeInfo opcode_infos[OPCODE_COUNT] = {
     [OP_PREFETCH] = {"prefetch", TRAIT_EFFECT, IN_LOOPS},
     [OP_CACHE_BYTES] = {"cache_bytes", TRAIT_PURE, IN_LOOPS},
     [OP_SHUFFLE] = {"shuffle", TRAIT_PURE, IN_LOOPS},
+    [OP_PERMUTE] = {"permute", TRAIT_PURE, IN_LOOPS},
     [OP_EXTRACT] = {"extract", TRAIT_PURE, IN_LOOPS},
     [OP_ANY] = {"any", TRAIT_PURE, IN_LOOPS},
     [OP_INTRINSIC] = {"intrinsic", TRAIT_PURE, IN_LOOPS},

@@ -109,6 +109,7 @@ typedef enum {
   OP_PREFETCH,         // (pointer, offset), into `cache_level`; it may point anywhere
   OP_CACHE_BYTES,      // an i64: the size of the running processor's last cache, or 0 if that is not known
   OP_SHUFFLE,          // (a, b) of one type: `lanes` index their concatenation
+  OP_PERMUTE,          // (vector, as many u32): the lanes that those name, modulo their count
   OP_EXTRACT,          // (vector, constant lane)
   OP_ANY,              // (vector of bools)
   OP_INTRINSIC,     // (operands in the order of the entry's parameters) of `entry.intrinsic`: gives the new c

@@ -372,6 +372,11 @@ static bool fits_shuffle(const Op *op) {
   return true;
 }
 
+static bool fits_permute(const Op *op) {
+  return op->type.rank == 1 && type_equal(operand_type(op, 0), op->type) &&
+         operands_have_type(op, 1, type_with_element(op->type, &element_u32));
+}
+
 static bool fits_extract(const Op *op) {
   Type from = operand_type(op, 0);
   int64_t lane = 0;
@@ -596,6 +601,7 @@ static const Signature signatures[OPCODE_COUNT] = {
     [OP_PREFETCH] = {2, 2, fits_prefetch, "takes a pointer and an i64, for cache level 1 or 2"},
     [OP_CACHE_BYTES] = {0, 0, gives_i64, "gives an i64"},
     [OP_SHUFFLE] = {2, 2, fits_shuffle, "takes two vectors of one type and names lanes that they have"},
+    [OP_PERMUTE] = {2, 2, fits_permute, "takes a vector of its own type and a u32 for each lane"},
     [OP_EXTRACT] = {2, 2, fits_extract, "takes a vector and a constant lane of it, and gives a scalar"},
     [OP_ANY] = {1, 1, fits_any, "takes a vector of bools and gives a bool"},
     [OP_INTRINSIC] = {ROLE_COUNT, ROLE_COUNT, fits_intrinsic,

@@ -44,3 +44,8 @@ static inline bool target_is_gpu(const Target *target) {
 bool target_has_feature(const Target *target, const char *name);
 bool target_can_issue(const Target *target, const Intrinsic *intrinsic);
 bool target_is_better(const Target *a, const Target *b); // wider vectors, then more features
+
+// Targets with vectors of 16 bytes shuffle only bytes by lanes.
+static inline bool target_permutes_words(const Target *target) {
+  return target->shuffles_by_lanes && target->vector_bytes > 16;
+}

@@ -138,20 +138,39 @@ void warp_leave(const SparseGrid *inner) {
 // ---- Permuted
 
 // A legal code never has its first value last or its second value first, which leaves three to pick from.
+static Op *b_selected(const Strip *strip, Op *codes, int group, int which, int column) {
+  Builder *builder = strip->grid->builder;
+  int kept = group * GROUP_KEPT + which;
+  Op *is_odd = position_has(builder, codes, kept, 1), *b[GROUP_DEPTH];
+  for (int i = which; i < which + 3; i++)
+    b[i] = strip_b(strip, type_scalar(strip->at.b->type.element), group, i, column);
+  Op *low = which ? b[1] : build_select(builder, is_odd, b[1], b[0]);
+  Op *high = which ? build_select(builder, is_odd, b[3], b[2]) : b[2];
+  return build_select(builder, position_has(builder, codes, kept, 2), high, low);
+}
+
+// The group's values repeat along the vector, so the bits above a position do not matter.
+static Op *b_permuted(const Strip *strip, Op *codes, int group, int which, int column) {
+  Builder *builder = strip->grid->builder;
+  int lanes = (int)strip->grid->product->sparse.lanes;
+  Op *b = strip_b(strip, type_vector(strip->at.b->type.element, GROUP_DEPTH), group, 0, column);
+  int *picks = ARENA_ARRAY(strip->grid->vectorizer->arena, int, lanes);
+  for (int i = 0; i < lanes; i++) picks[i] = i % GROUP_DEPTH;
+  b = build_shuffle(builder, b, b, lanes, picks);
+  Op *positions = build_with(builder, OP_SHR, codes, (int64_t)(group * GROUP_KEPT + which) * POSITION_BITS);
+  return build_op(builder, OP_PERMUTE, b->type, OPERANDS(b, positions), PLAIN);
+}
+
 static void permuted_multiply(const Strip *strip, int group, Op **sums, int width) {
   Builder *builder = strip->grid->builder;
   const Element *element = strip->at.b->type.element;
+  bool permutes = target_permutes_words(strip->grid->vectorizer->lowering->target) && element->bits == element_u32.bits;
   for (int which = 0; which < GROUP_KEPT; which++) {
-    int kept = group * GROUP_KEPT + which;
-    Op *value = value_read(strip, kept, element), *codes = variable_read(strip->grid, strip->codes);
-    Op *is_odd = position_has(builder, codes, kept, 1), *is_high = position_has(builder, codes, kept, 2);
+    Op *value = value_read(strip, group * GROUP_KEPT + which, element);
+    Op *codes = variable_read(strip->grid, strip->codes);
     for (int column = 0; column < width; column++) {
-      Op *b[GROUP_DEPTH];
-      for (int i = which; i < which + 3; i++) b[i] = strip_b(strip, type_scalar(element), group, i, column);
-      Op *low = which ? b[1] : build_select(builder, is_odd, b[1], b[0]);
-      Op *high = which ? build_select(builder, is_odd, b[3], b[2]) : b[2];
-      Op *picked = build_select(builder, is_high, high, low),
-         *total = variable_read(strip->grid, sums[column]);
+      Op *picked = (permutes ? b_permuted : b_selected)(strip, codes, group, which, column);
+      Op *total = variable_read(strip->grid, sums[column]);
       total = element_is_float(element)
                   ? build_op(builder, OP_MULADD, total->type, OPERANDS(value, picked, total), PLAIN)
                   : sum(builder, product_of(builder, value, picked), total);
