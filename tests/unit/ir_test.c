@@ -142,10 +142,11 @@ START_TEST(a_loop_decides_only_the_comparisons_that_its_range_does) {
   Op *from_i = build_for(builder, i, n, one);
   Op *from_n = build_for(builder, n, one, one);
   Op *from_below = build_for(builder, build_i64(builder, -1), n, one);
-  const int orders[] = {known_order(builder, OP_LT, i, n),         known_order(builder, OP_LE, zero, from_i),
-                        known_order(builder, OP_LT, from_i, zero), known_order(builder, OP_LE, n, i),
-                        known_order(builder, OP_LT, zero, i),      known_order(builder, OP_LE, i, zero),
-                        known_order(builder, OP_LE, zero, from_n), known_order(builder, OP_LT, from_below, zero)};
+  const int orders[] = {
+      known_order(builder, OP_LT, i, n),         known_order(builder, OP_LE, zero, from_i),
+      known_order(builder, OP_LT, from_i, zero), known_order(builder, OP_LE, n, i),
+      known_order(builder, OP_LT, zero, i),      known_order(builder, OP_LE, i, zero),
+      known_order(builder, OP_LE, zero, from_n), known_order(builder, OP_LT, from_below, zero)};
   ck_assert_mem_eq(orders, ((int[]){1, 1, 0, 0, -1, -1, -1, -1}), sizeof orders);
   context_free(example.context);
 }

@@ -16,11 +16,11 @@
 
 #include <inttypes.h>
 
-enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10 };
+enum { MAX_STRIPS = 8, SPARE_REGISTERS = 10, SPARE_IF_PERMUTED = 8 };
 enum { OPERATIONS_IN_A_GROUP = 10, OPERATIONS_IN_A_STEP = 128, OPERATIONS_AT_AN_EDGE = 32 };
 
 // How far ahead a warp prefetches, shared among its strips. Codes are fewer, and so last longer.
-enum { VALUES_AHEAD_BYTES = 4096, CODES_AHEAD_BYTES = 1024 };
+enum { VALUES_AHEAD_VECTORS = 64, LEAST_AHEAD_BYTES = 2048, CODES_AHEAD_BYTES = 1024 };
 
 // ---- Strips
 
@@ -137,6 +137,12 @@ void warp_leave(const SparseGrid *inner) {
 
 // ---- Permuted
 
+static bool has_permutation(const SparseGrid *grid) {
+  return grid->product->route == ROUTE_PERMUTED &&
+         target_permutes_words(grid->vectorizer->lowering->target) &&
+         strip_sums_type(grid).element->bits == element_u32.bits;
+}
+
 // A legal code never has its first value last or its second value first, which leaves three to pick from.
 static Op *b_selected(const Strip *strip, Op *codes, int group, int which, int column) {
   Builder *builder = strip->grid->builder;
@@ -164,12 +170,12 @@ static Op *b_permuted(const Strip *strip, Op *codes, int group, int which, int c
 static void permuted_multiply(const Strip *strip, int group, Op **sums, int width) {
   Builder *builder = strip->grid->builder;
   const Element *element = strip->at.b->type.element;
-  bool permutes = target_permutes_words(strip->grid->vectorizer->lowering->target) && element->bits == element_u32.bits;
   for (int which = 0; which < GROUP_KEPT; which++) {
     Op *value = value_read(strip, group * GROUP_KEPT + which, element);
     Op *codes = variable_read(strip->grid, strip->codes);
     for (int column = 0; column < width; column++) {
-      Op *picked = (permutes ? b_permuted : b_selected)(strip, codes, group, which, column);
+      Op *picked =
+          (has_permutation(strip->grid) ? b_permuted : b_selected)(strip, codes, group, which, column);
       Op *total = variable_read(strip->grid, sums[column]);
       total = element_is_float(element)
                   ? build_op(builder, OP_MULADD, total->type, OPERANDS(value, picked, total), PLAIN)
@@ -243,14 +249,15 @@ static void strips_multiply(Strip *strips, Op **sums, Shape shape, Op *words) {
   bool is_spread = grid->product->route == ROUTE_SPREAD;
   int in_a_group = (OPERATIONS_IN_A_GROUP + 2 * shape.width) * (is_spread ? 2 : 1);
   int groups = sparse_step_groups(grid, shape.operations / (shape.height * in_a_group));
+  int64_t ahead = int_max((int64_t)VALUES_AHEAD_VECTORS * grid->vectorizer->lowering->target->vector_bytes,
+                          LEAST_AHEAD_BYTES);
   Op *codes[MAX_STRIPS];
   for (int i = 0; i < shape.height; i++) codes[i] = strips[i].at.codes;
   Steps steps = steps_enter(grid, codes, words, type_with_element(strip_sums_type(grid), &element_u32),
                             shape.height, groups);
   for (int i = 0; i < shape.height; i++) {
     strip_follow(&strips[i], &steps, i);
-    strip_prefetch(&strips[i], groups, VALUES_AHEAD_BYTES / shape.height, CODES_AHEAD_BYTES / shape.height,
-                   1);
+    strip_prefetch(&strips[i], groups, ahead / shape.height, CODES_AHEAD_BYTES / shape.height, 1);
   }
   for (int group = 0; group < groups; group++)
     for (ptrdiff_t i = 0; i < shape.height; i++)
@@ -313,7 +320,8 @@ static void warps_emit(const SparseGrid *grid, Interval rows, Shape shape) {
 }
 
 static int warp_height(const SparseGrid *grid, int width) {
-  int registers = grid->vectorizer->lowering->target->vector_registers - SPARE_REGISTERS;
+  int registers = grid->vectorizer->lowering->target->vector_registers -
+                  (has_permutation(grid) ? SPARE_IF_PERMUTED : SPARE_REGISTERS);
   int64_t blocks = int_ceil_div(grid->gemm->operands[ROLE_C]->type.extents[0], grid->product->sparse.lanes);
   int height = MAX_STRIPS;
   while (height > 1 &&

@@ -130,8 +130,8 @@ typedef struct Streaming {
   int64_t slice_depth, rows_ahead;
 } Streaming;
 
-// Memory serves the tile's rows faster whole than in parts, so warps that cannot span them take turns at a few.
-// The processor's own prefetcher follows rows as long as a page.
+// Memory serves the tile's rows faster whole than in parts, so warps that cannot span them take turns at a
+// few. The processor's own prefetcher follows rows as long as a page.
 static Streaming single_row_streaming(const Grid *grid) {
   int64_t width = single_row_width(grid) * grid->columns.unit;
   int64_t row_bytes = grid->columns.extent * element_bytes(source_load(grid)->type.element);
@@ -151,7 +151,8 @@ static Op *slice_depth(const Sweep *sweep) {
                              for_few, build_i64(builder, most));
   Op *whole = build_i64(builder, distribution_extent(sweep->grid.warp.b, 0));
   int64_t if_far = int_round_up(single_row_streaming(&sweep->grid).slice_depth, step);
-  Op *for_single_row = build_select(builder, rows_lie_beyond(&sweep->grid, CLOSE_ROW_BYTES), build_i64(builder, if_far), whole);
+  Op *for_single_row = build_select(builder, rows_lie_beyond(&sweep->grid, CLOSE_ROW_BYTES),
+                                    build_i64(builder, if_far), whole);
   return build_select(builder, sweep->is_single_row, for_single_row,
                       build_select(builder, sweep->is_copied, to_copy, whole));
 }
