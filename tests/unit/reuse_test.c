@@ -122,6 +122,28 @@ START_TEST(warps_of_one_row_copy_no_more_than_a_panel) {
 }
 END_TEST
 
+// Tiles that one warp spans, that several do, and whose rows are longer than a page.
+START_TEST(a_single_row_takes_far_rows_in_any_slices) {
+  static const int widths[] = {64, 520, 1040};
+  Context *context = context_new();
+  const char *text = string_format(&context->arena,
+                                   "kernel k<T = %s, BN = %d>(M: size, K: size, A: T[M, K], B: T[K, 1100], "
+                                   "D: f32[1100], out C: f32[M, 1100]) {"
+                                   "  var acc: f32[12, BN] = D[16:+BN];"
+                                   "  for k in 0..K step 20 { gemm(A[0:+12, k:+20], B[k:+20, 16:+BN], acc); }"
+                                   "  C[0:+12, 16:+BN] = acc;"
+                                   "}",
+                                   _i % 2 ? "bf16" : "f32", widths[_i / 2]);
+  Specimen specimen = specimen_new("native", NULL, text);
+  Executable *code = specimen_compile(&specimen);
+  for (int64_t depth = 4; depth <= 48; depth += 11)
+    specimen_check_compiled(&specimen, code, (int64_t[]){1, depth});
+  executable_free(code);
+  context_free(specimen.context);
+  context_free(context);
+}
+END_TEST
+
 // The last job is a helper's, and leaves nothing for the others.
 static void run_backwards(void *context, tile_job *job, void *argument, int count) {
   (void)context;
@@ -175,6 +197,7 @@ Suite *test_suite(void) {
   tcase_add_loop_test(tests, every_way_gives_the_same_product, 0, COUNT_OF(kernels));
   tcase_add_test(tests, a_run_of_warps_moves_all_its_operands);
   tcase_add_test(tests, warps_of_one_row_copy_no_more_than_a_panel);
+  tcase_add_loop_test(tests, a_single_row_takes_far_rows_in_any_slices, 0, 6);
   tcase_add_test(tests, a_helper_forgets_its_packs_between_calls);
   tcase_add_test(tests, a_tile_with_a_packed_part_is_kept);
   tcase_add_test(tests, iterations_that_share_a_pack_are_neighbours);
