@@ -312,6 +312,20 @@ START_TEST(features_bring_all_that_they_imply) {
   ck_assert(target_has_feature(target_named("t"), "gfni"));
 }
 
+// No emulator refuses tiles to a process that has not asked, as Linux does.
+START_TEST(a_target_with_tiles_asks_for_permission) {
+  enum { TILE_DATA_STATE = 18 };
+  const Target *target = target_named("sapphirerapids");
+  bool asks = false;
+  for (int i = 0; i < target->features.count; i++) {
+    const Feature *feature = target->features.items[i];
+    for (int j = 0; j < feature->probes.count; j++)
+      asks |= feature->probes.items[j].source == TILE_RT_PERMISSION &&
+              feature->probes.items[j].bit == TILE_DATA_STATE;
+  }
+  ck_assert(asks);
+}
+
 START_TEST(native_has_the_features_of_the_host_and_the_sizes_of_a_row) {
   const Target *native = target_named("native");
   ck_assert_int_eq(native->features.count, target_named("haswell")->features.count);
@@ -346,6 +360,7 @@ Suite *test_suite(void) {
   tcase_add_loop_test(tests, a_wrong_list_of_targets_is_explained, 0, 4);
   tcase_add_test(tests, rows_and_groups_replace_each_other);
   tcase_add_test(tests, features_bring_all_that_they_imply);
+  tcase_add_test(tests, a_target_with_tiles_asks_for_permission);
   tcase_add_test(tests, native_has_the_features_of_the_host_and_the_sizes_of_a_row);
   tcase_add_test(tests, native_drops_a_feature_whose_foundation_is_hidden);
   suite_add_tcase(suite, tests);
