@@ -40,17 +40,18 @@ static Arguments trial_arguments(const Trial *trial, int run) {
   return arguments_new(trial->context, trial->sample, trial->kernel, run, trial->setup.seed);
 }
 
-// With a tiny cache, a small program takes the ways that are meant for large tiles.
-static void cache_shrink(Pipeline *pipeline) {
+// With tiny caches, a small program takes the ways that are meant for large tiles and for rows far apart.
+static void caches_shrink(Pipeline *pipeline, bool shrinks_second) {
   enum { TINY_CACHE_BYTES = 256 };
   Target *target = arena_copy(&pipeline->context->arena, pipeline->targets.items[0], sizeof *target);
   target->l1_bytes = TINY_CACHE_BYTES;
+  if (shrinks_second) target->l2_bytes = TINY_CACHE_BYTES;
   pipeline->targets.items[0] = target;
 }
 
 static void trial_start(Trial *trial) {
   Pipeline *pipeline = trial->setup.pipeline;
-  if (trial->setup.seed % 2) cache_shrink(pipeline);
+  if (trial->setup.seed % 2) caches_shrink(pipeline, trial->setup.seed % 8 != 7);
   const char *text = trial->sample->text;
   // The entries that samples name are for any processor, and a GPU has its own.
   for (const char *at; target_is_gpu(pipeline->targets.items[0]) && (at = strstr(text, "_generic\""));)
