@@ -9,7 +9,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <string.h>
 
-enum { SPARE_BYTES = 8, NARROWEST_REGISTER_BYTES = 16, WIDEST_MASK_BITS = 64 };
+enum { SPARE_BYTES = 8, NARROWEST_REGISTER_BYTES = 16, AVX_BYTES = 32, WIDEST_MASK_BITS = 64 };
 
 static int lane_bytes(LaneAccess access) {
   return element_bytes(access.type.element);
@@ -71,11 +71,54 @@ static LLVMValueRef mask_widened(Machine *machine, LLVMValueRef mask, Type wide)
   return LLVMBuildBitCast(builder, bits, llvm_type(machine, type_with_element(wide, &element_bool)), "");
 }
 
-// An access that the hardware masks. Under mask registers it is made to fill a whole vector register.
+// `count` lanes from `first` on, with zeros beyond the vector's end.
+static LLVMValueRef lanes_from(Machine *machine, LLVMValueRef vector, int64_t first, int64_t count) {
+  LLVMValueRef *picks = ARENA_ARRAY(&machine->context->arena, LLVMValueRef, count);
+  int64_t end = LLVMGetVectorSize(LLVMTypeOf(vector));
+  for (int64_t i = 0; i < count; i++) picks[i] = llvm_i32(machine, int_min(first + i, end));
+  return LLVMBuildShuffleVector(machine->builder, vector, LLVMConstNull(LLVMTypeOf(vector)),
+                                LLVMConstVector(picks, (unsigned)count), "");
+}
+
+// `whole` with as much of `part` as fits from `first` on.
+static LLVMValueRef lanes_replaced(Machine *machine, LLVMValueRef whole, LLVMValueRef part, int64_t first) {
+  int64_t count = LLVMGetVectorSize(LLVMTypeOf(whole)), end = first + LLVMGetVectorSize(LLVMTypeOf(part));
+  LLVMValueRef *picks = ARENA_ARRAY(&machine->context->arena, LLVMValueRef, count);
+  for (int64_t i = 0; i < count; i++)
+    picks[i] = llvm_i32(machine, i >= first && i < end ? count + i - first : i);
+  return LLVMBuildShuffleVector(machine->builder, whole, resized(machine, part, count),
+                                LLVMConstVector(picks, (unsigned)count), "");
+}
+
+// AVX's masks are vectors. If LLVM finds that one is false only after it has widened the lanes, it may read
+// them all. So it gets one register at a time, with a mask that is plainly constant or else hidden.
+static LLVMValueRef call_by_registers(Machine *machine, LaneAccess access, LLVMValueRef value, bool writes,
+                                      int64_t width) {
+  LLVMBuilderRef builder = machine->builder;
+  Type type = type_vector(access.type.element, width);
+  LLVMTypeRef element = llvm_stored_type(machine, type_scalar(type.element));
+  LLVMTypeRef signs = LLVMVectorType(llvm_integer_type(machine, type.element->bits), (unsigned)width);
+  LLVMValueRef result = value;
+  for (int64_t first = 0; first < type_count(access.type); first += width) {
+    LaneAccess part = {type, llvm_offset(machine, element, access.address, llvm_i64(machine, first)),
+                       lanes_from(machine, access.mask, first, width)};
+    if (!LLVMIsConstant(part.mask))
+      part.mask = LLVMBuildICmp(builder, LLVMIntSLT,
+                                llvm_opaque(machine, LLVMBuildSExt(builder, part.mask, signs, "")),
+                                LLVMConstNull(signs), "");
+    LLVMValueRef read = call_masked(machine, part, lanes_from(machine, value, first, width), writes);
+    if (!writes) result = lanes_replaced(machine, result, read, first);
+  }
+  return result;
+}
+
+// An access that the hardware masks is made to fill whole vector registers.
 static LLVMValueRef call_hardware(Emitter *emitter, LaneAccess access, LLVMValueRef value, bool writes) {
   Machine *machine = emitter->machine;
   int64_t lanes = type_count(access.type);
   int64_t whole = int_max(int_power_of_two_above(lanes), NARROWEST_REGISTER_BYTES / lane_bytes(access));
+  if (lanes > 1 && !has_mask_registers(emitter) && target_has_feature(emitter->variant->target, "avx"))
+    return call_by_registers(machine, access, value, writes, int_min(whole, AVX_BYTES / lane_bytes(access)));
   if (!has_mask_registers(emitter) || lanes == 1 || whole == lanes || whole > WIDEST_MASK_BITS)
     return call_masked(machine, access, value, writes);
   access.type = type_vector(access.type.element, whole);

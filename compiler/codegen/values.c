@@ -100,13 +100,13 @@ LLVMValueRef llvm_splat(Machine *machine, LLVMValueRef scalar, Type shape) {
 }
 
 // LLVM cannot look through an empty piece of assembly.
-LLVMValueRef llvm_opaque(Machine *machine, LLVMValueRef scalar) {
-  static const char constraints[] = "=r,0";
-  LLVMTypeRef type = LLVMTypeOf(scalar);
+LLVMValueRef llvm_opaque(Machine *machine, LLVMValueRef value) {
+  LLVMTypeRef type = LLVMTypeOf(value);
+  const char *constraints = LLVMGetTypeKind(type) == LLVMVectorTypeKind ? "=x,0" : "=r,0";
   LLVMTypeRef signature = LLVMFunctionType(type, &type, 1, false);
-  LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, constraints, sizeof constraints - 1, false, false,
+  LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints), false, false,
                                           LLVMInlineAsmDialectATT, false);
-  return LLVMBuildCall2(machine->builder, signature, nothing, &scalar, 1, "");
+  return LLVMBuildCall2(machine->builder, signature, nothing, &value, 1, "");
 }
 
 LLVMValueRef llvm_to_stored(Machine *machine, Type type, LLVMValueRef value) {

@@ -28,8 +28,8 @@ LLVMValueRef llvm_global_constant(Machine *machine, LLVMValueRef value);   // it
 LLVMValueRef llvm_string(Machine *machine, const char *string);
 
 LLVMValueRef llvm_splat(Machine *machine, LLVMValueRef scalar, Type shape);
-LLVMValueRef llvm_opaque(Machine *machine,
-                         LLVMValueRef scalar); // the same value, of which LLVM knows nothing
+// The same value, of which LLVM knows nothing: a scalar, or on x86-64 a vector that fills a register.
+LLVMValueRef llvm_opaque(Machine *machine, LLVMValueRef value);
 LLVMValueRef llvm_to_stored(Machine *machine, Type type, LLVMValueRef value);
 LLVMValueRef llvm_from_stored(Machine *machine, Type type, LLVMValueRef value);
 LLVMValueRef llvm_load(Machine *machine, LLVMTypeRef type, LLVMValueRef address, int alignment);
