@@ -328,8 +328,9 @@ bool product_nest_write(Writer *writer) {
   const char *c =
       FORMAT("%s[%s]", base->name, pair_text(writer, counters[0], column, pick_percent(writer, 20)));
   const char *loops[3];
+  bool has_parallel = base->root && pick_percent(writer, 30); // each row is its own
   for (int i = 0; i < 3; i++) {
-    bool is_parallel = i == 0 && base->root && pick_percent(writer, 30); // each row is its own
+    bool is_parallel = i == 0 && has_parallel;
     const char *end = pick_percent(writer, 15) ? size_pick(writer) : extents[i];
     loops[i] = FORMAT("%s %s in %s..%s", is_parallel ? "parallel" : "for", counters[i], PICK(starts), end);
   }
@@ -337,7 +338,9 @@ bool product_nest_write(Writer *writer) {
   const char *a = nest_factor(writer, sum, factors.texts[0], percent_computed);
   const char *product = FORMAT("%s * %s", a, nest_factor(writer, sum, factors.texts[1], percent_computed));
   if (is_dot) {
+    if (has_parallel) writer->hidden = base->root; // a first value must not read another iteration's row
     dot_nest_write(writer, sum, loops, c, product);
+    writer->hidden = NULL;
     return true;
   }
   int first = pick_below(writer, 3);
