@@ -99,15 +99,27 @@ START_TEST(a_caller_without_the_pool_cuts_nothing) {
 }
 END_TEST
 
+static tile_status shares_count(const void *captured, void *frame, int64_t begin, int64_t end,
+                                int64_t share) {
+  (void)frame, (void)begin, (void)end;
+  *(atomic_int *)captured += share != 0;
+  return TILE_OK;
+}
+
+// The burst keeps no tally: under a sanitizer, checking one takes long enough to end it.
 START_TEST(only_a_burst_of_short_loops_wakes_a_worker) {
+  enum { LONGEST_BURST = 1000000 };
   const tile_rt_offer offer = {4, ROWS, COLUMNS, 1};
   tile_set_threads(2);
   for (int i = 0; i < 3; i++) {
     ck_assert_int_eq(shares_run(1, offer), 0);
     usleep(1000);
   }
-  int shares = 0;
-  while (!shares) shares = shares_run(1, offer);
+  atomic_int shares = 0;
+  void *frame = tile_rt_enter(0, TASK_BYTES);
+  for (int i = 0; i < LONGEST_BURST && !shares; i++)
+    tile_rt_launch_shared(frame, shares_count, &shares, 1, &offer);
+  tile_rt_leave(frame);
   ck_assert_int_eq(shares, 2);
 }
 END_TEST
