@@ -150,4 +150,23 @@ test_elements_that_share_bytes_are_not_widened() {
   expect_text stdout 'packed block: 32 bytes for each i'
 }
 
+# A block of this pack has 24 rows. Blending each vector from all of them took 1,600 shuffles, and LLVM seconds.
+test_rows_that_are_no_power_of_two_are_interleaved() {
+  cat >wide.tile <<'END'
+kernel wide(M: size, N: size, K: size, A: u8[M, K], packed B: i8[N, K], out C: i32[M, N]) {
+  parallel m in 0..M step 16, n in 0..N step 48 {
+    var acc: i32[16, 48] = 0;
+    for k in 0..K step 128 { gemm(A[m:+16, k:+128], B[n:+48, k:+128], acc, transpose_B = true); }
+    C[m:+16, n:+48] = acc;
+  }
+}
+END
+  expect_status 0 tilec wide.tile --target x86-64-v4 --emit llvm -o wide.ll
+  local shuffles
+  shuffles=$(grep -c shufflevector wide.ll)
+  ((shuffles < 600)) || fail "there are $shuffles shuffles"
+  grep -qw avx512bw /proc/cpuinfo || skip "this processor lacks avx512bw, so the pack is only compiled"
+  expect_status 0 tilec check wide.tile --target x86-64-v4
+}
+
 run_tests

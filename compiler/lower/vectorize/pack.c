@@ -194,16 +194,18 @@ static Move *block_arrange(const Pack *pack, Op **rows) {
     rows[i] = lanes_pick(builder, &given[row_order[i]], width, column_order);
   int granule = 1;
   while (granule < width && offset_in_block(pack, 0, column_order[granule]) == granule) granule++;
-  if (width % granule || !int_is_power_of_two(width / granule) || !int_is_power_of_two(pack->rows))
-    granule = width;
-  lanes_interleave(builder, rows, pack->rows, granule);
+  if (width % granule || !int_is_power_of_two(width / granule)) granule = width;
+  int group = pack->rows & -pack->rows; // the largest power of two that divides them
+  for (int first = 0; first < pack->rows; first += group)
+    lanes_interleave(builder, rows + first, group, granule);
 
   Move *moves = ARENA_ARRAY(arena, Move, pack->rows * width);
   for (int row = 0; row < pack->rows; row++)
     for (int column = 0; column < width; column++)
       moves[row * width + column] =
           (Move){offset_in_block(pack, row_order[row], column_order[column]),
-                 (column / granule * pack->rows + row) * granule + column % granule};
+                 (row - row % group) * width + (column / granule * group + row % group) * granule +
+                     column % granule};
   qsort(moves, (size_t)pack->rows * (size_t)width, sizeof *moves, move_compare);
   return moves;
 }
