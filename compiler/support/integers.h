@@ -25,3 +25,8 @@ static inline int64_t int_power_of_two_above(int64_t a) {
   while (power < a) power *= 2;
   return power;
 }
+
+// The largest one.
+static inline int64_t int_power_of_two_dividing(int64_t a) {
+  return a & -a;
+}

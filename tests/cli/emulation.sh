@@ -50,10 +50,8 @@ expect_right() {
 
 # TARGET FLAG...: the flags are those that /proc/cpuinfo must show.
 expect_right_natively() {
-  local target=$1 flag
-  shift
-  for flag; do grep -qw "$flag" /proc/cpuinfo || skip "this processor lacks $flag, so $target is not run natively"; done
-  expect_right "$target" native
+  require_processor "${@:2}"
+  expect_right "$1" native
 }
 
 expect_right_if_exhaustive() {

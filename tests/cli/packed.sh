@@ -91,7 +91,7 @@ END
 }
 
 test_a_block_from_another_variant_is_refused() {
-  grep -qw avx2 /proc/cpuinfo || skip "this processor runs only one variant"
+  require_processor avx2
   compile_both
   TILE_TARGET=x86-64 run_statements scaled.o <<'END'
   FILE *file = fopen("block", "wb");
@@ -150,7 +150,7 @@ test_elements_that_share_bytes_are_not_widened() {
   expect_text stdout 'packed block: 32 bytes for each i'
 }
 
-# A block of this pack has 24 rows. Blending each vector from all of them took 1,600 shuffles, and LLVM seconds.
+# A block of this pack has 24 rows. To blend each vector from all of them would cost LLVM seconds.
 test_rows_that_are_no_power_of_two_are_interleaved() {
   cat >wide.tile <<'END'
 kernel wide(M: size, N: size, K: size, A: u8[M, K], packed B: i8[N, K], out C: i32[M, N]) {
@@ -165,7 +165,7 @@ END
   local shuffles
   shuffles=$(grep -c shufflevector wide.ll)
   ((shuffles < 600)) || fail "there are $shuffles shuffles"
-  grep -qw avx512bw /proc/cpuinfo || skip "this processor lacks avx512bw, so the pack is only compiled"
+  require_processor avx512bw
   expect_status 0 tilec check wide.tile --target x86-64-v4
 }
 

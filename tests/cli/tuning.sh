@@ -92,7 +92,7 @@ END
 
 test_packed_blocks_follow_each_variants_record() {
   [[ $(uname -m) == x86_64 ]] || skip 'the records are for x86-64'
-  grep -qw avx2 /proc/cpuinfo || skip 'this processor lacks AVX2'
+  require_processor avx2
   copy_stored
   sed -i /^instance/d stored.tile
   tilec stored.tile --target haswell,x86-64 --tuning version1.yaml -o k.o --header k.h 2>stderr

@@ -35,6 +35,12 @@ require_tools() {
   for tool; do command -v "$tool" >/dev/null || skip "$tool is not installed"; done
 }
 
+# Skips the test unless /proc/cpuinfo shows every named flag.
+require_processor() {
+  local flag
+  for flag; do grep -qw "$flag" /proc/cpuinfo || skip "this processor lacks $flag"; done
+}
+
 # STATUS COMMAND...: leaves the command's output in the files stdout and stderr.
 expect_status() {
   local expected=$1 status=0

@@ -27,15 +27,19 @@ static tile_status tally_add(const void *captured, void *frame, int64_t begin, i
   return TILE_OK;
 }
 
+static bool tally_is_exact(const Tally *tally, int64_t count, int launches) {
+  for (int n = 0; n < MAX_COUNT; n++)
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+      if (tally->grains[n][i / COLUMNS][i % COLUMNS] != (n < count ? launches : 0)) return false;
+  return true;
+}
+
 static int shares_run(int64_t count, tile_rt_offer offer) {
   Tally *tally = calloc(1, sizeof *tally);
   void *frame = tile_rt_enter(0, TASK_BYTES);
   tile_status status = tile_rt_launch_shared(frame, tally_add, tally, count, &offer);
   tile_rt_leave(frame);
-  bool is_exact = status == TILE_OK;
-  for (int n = 0; n < MAX_COUNT; n++)
-    for (int i = 0; i < ROWS * COLUMNS; i++)
-      is_exact &= tally->grains[n][i / COLUMNS][i % COLUMNS] == (n < count);
+  bool is_exact = status == TILE_OK && tally_is_exact(tally, count, 1);
   int shares = tally->shares;
   free(tally);
   return is_exact ? shares : -1;
@@ -99,14 +103,7 @@ START_TEST(a_caller_without_the_pool_cuts_nothing) {
 }
 END_TEST
 
-static tile_status shares_count(const void *captured, void *frame, int64_t begin, int64_t end,
-                                int64_t share) {
-  (void)frame, (void)begin, (void)end;
-  *(atomic_int *)captured += share != 0;
-  return TILE_OK;
-}
-
-// The burst keeps no tally: under a sanitizer, checking one takes long enough to end it.
+// The burst's tally is checked only at its end: under a sanitizer, checking takes long enough to end a burst.
 START_TEST(only_a_burst_of_short_loops_wakes_a_worker) {
   enum { LONGEST_BURST = 1000000 };
   const tile_rt_offer offer = {4, ROWS, COLUMNS, 1};
@@ -115,12 +112,16 @@ START_TEST(only_a_burst_of_short_loops_wakes_a_worker) {
     ck_assert_int_eq(shares_run(1, offer), 0);
     usleep(1000);
   }
-  atomic_int shares = 0;
+  static Tally tally;
+  int launches = 0;
   void *frame = tile_rt_enter(0, TASK_BYTES);
-  for (int i = 0; i < LONGEST_BURST && !shares; i++)
-    tile_rt_launch_shared(frame, shares_count, &shares, 1, &offer);
+  tile_status status = TILE_OK;
+  for (; status == TILE_OK && launches < LONGEST_BURST && !tally.shares; launches++)
+    status = tile_rt_launch_shared(frame, tally_add, &tally, 1, &offer);
   tile_rt_leave(frame);
-  ck_assert_int_eq(shares, 2);
+  ck_assert_int_eq(status, TILE_OK);
+  ck_assert(tally_is_exact(&tally, 1, launches));
+  ck_assert_int_eq(tally.shares, 2);
 }
 END_TEST
 

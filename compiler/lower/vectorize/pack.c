@@ -96,7 +96,7 @@ static Pack pack_plan(Vectorizer *vectorizer, const Op *tile, const Distribution
   pack.rows = block_side(distribution, pack.across, pack.rows);
   pack.site.width = block_side(distribution, along, pack.lanes);
   // Rows are interleaved in a few shuffles only if their length is a power of two.
-  int even = block_side(distribution, along, pack.site.width & -pack.site.width);
+  int even = block_side(distribution, along, int_power_of_two_dividing(pack.site.width));
   if (pack.rows > 1 && even >= LEAST_INTERLEAVED_WIDTH && int_is_power_of_two(even)) pack.site.width = even;
   int longer = block_side(distribution, along, (int64_t)pack.lanes * VECTORS_IN_A_COPIED_ROW);
   pack.vectors = pack.rows == 1 && longer % pack.site.width == 0 ? longer / pack.site.width : 1;
@@ -195,7 +195,7 @@ static Move *block_arrange(const Pack *pack, Op **rows) {
   int granule = 1;
   while (granule < width && offset_in_block(pack, 0, column_order[granule]) == granule) granule++;
   if (width % granule || !int_is_power_of_two(width / granule)) granule = width;
-  int group = pack->rows & -pack->rows; // the largest power of two that divides them
+  int group = (int)int_power_of_two_dividing(pack->rows);
   for (int first = 0; first < pack->rows; first += group)
     lanes_interleave(builder, rows + first, group, granule);
 
